@@ -1,0 +1,259 @@
+"""The value emitter: primitives to LLVM IR at any vector width, for every device.
+
+No optimisation pass runs on the output, so the emitter itself shares equal instructions and places each one
+outside every loop that its operands do not vary over.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import cast
+
+import numpy as np
+
+from mshadowpy._codegen.module import Module
+from mshadowpy._ops.builder import Builder, DType, Primitive, Value
+
+BOOL = np.dtype(bool)
+UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 100000}'
+
+_FLOAT_TYPES = {2: "half", 4: "float", 8: "double"}
+# By primitive: the instruction for floats, for signed integers, and for unsigned integers and bools.
+_INSTRUCTIONS = {
+    "add": ("fadd", "add", "add"),
+    "sub": ("fsub", "sub", "sub"),
+    "mul": ("fmul", "mul", "mul"),
+    "div": ("fdiv", None, "udiv"),
+    "and": (None, "and", "and"),
+    "or": (None, "or", "or"),
+    "xor": (None, "xor", "xor"),
+    "shl": (None, "shl", "shl"),
+    "shr": (None, "ashr", "lshr"),
+    "lt": ("fcmp olt", "icmp slt", "icmp ult"),
+    "le": ("fcmp ole", "icmp sle", "icmp ule"),
+    "eq": ("fcmp oeq", "icmp eq", "icmp eq"),
+    "ne": ("fcmp une", "icmp ne", "icmp ne"),
+}
+_COLUMNS = {"f": 0, "i": 1, "u": 2, "b": 2}
+_INTRINSICS = {"abs": "fabs", "rint": "roundeven"}
+
+
+def element_type(dtype: DType) -> str:
+    """Return LLVM's name for one element in a register."""
+    if dtype.kind == "f":
+        return _FLOAT_TYPES[dtype.itemsize]
+    return "i1" if dtype.kind == "b" else f"i{8 * dtype.itemsize}"
+
+
+def vector_type(dtype: DType, width: int) -> str:
+    """Return LLVM's name for `width` elements."""
+    return element_type(dtype) if width == 1 else f"<{width} x {element_type(dtype)}>"
+
+
+def type_suffix(dtype: DType, width: int) -> str:
+    """Return the part of an overloaded intrinsic's name that stands for a type."""
+    element = f"f{8 * dtype.itemsize}" if dtype.kind == "f" else element_type(dtype)
+    return element if width == 1 else f"v{width}{element}"
+
+
+def _literal(number: float, dtype: DType) -> str:
+    if dtype.kind == "f":
+        return "0x" + struct.pack(">d", dtype.type(number)).hex()
+    if dtype.kind == "b":
+        return "true" if number else "false"
+    half = 1 << (8 * dtype.itemsize - 1)
+    return str((int(number) + half) % (2 * half) - half)
+
+
+class Register(Value):
+    """A value in LLVM: a scalar if it is uniform, else a vector."""
+
+    __slots__ = ("depth", "name")
+
+    def __init__(self, emitter: Emitter, dtype: DType, name: str, depth: int, uniform: bool) -> None:
+        super().__init__(emitter, dtype, uniform)
+        self.name = name
+        self.depth = depth  # how many loops it is inside
+
+
+class Emitter(Builder):
+    """Appends instructions to `sections`, which holds the lines of each loop depth, outermost first."""
+
+    def __init__(self, module: Module, width: int, sections: Sequence[list[str]]) -> None:
+        self.module = module
+        self.width = width
+        self.sections = sections
+        self.active: Register | None = None  # which lanes hold elements, where not all do
+        self._emitted: dict[str, str] = {}
+
+    def instruction(self, text: str, depth: int) -> str:
+        """Add an instruction that has no side effect, unless it is there already, and return its name."""
+        name = self._emitted.get(text)
+        if name is None:
+            name = self._emitted[text] = "%" + self.module.name()
+            self.sections[depth].append(f"{name} = {text}")
+        return name
+
+    def register(self, text: str, dtype: DType, depth: int, uniform: bool = False) -> Register:
+        """Add an instruction, and return its result as a value."""
+        return Register(self, dtype, self.instruction(text, depth), depth, uniform)
+
+    def spread(self, value: Value) -> str:
+        """Return the name of `value` at the emitter's full width."""
+        value = cast(Register, value)
+        if not value.uniform or self.width == 1:
+            return value.name
+        element, vector = element_type(value.dtype), vector_type(value.dtype, self.width)
+        if not value.name.startswith("%"):
+            return f"splat ({element} {value.name})"
+        first = self.instruction(f"insertelement {vector} poison, {element} {value.name}, i32 0", value.depth)
+        shuffle = f"shufflevector {vector} {first}, {vector} poison, <{self.width} x i32> zeroinitializer"
+        return self.instruction(shuffle, value.depth)
+
+    def _align(self, operands: Sequence[Value]) -> tuple[list[str], int, int, bool]:
+        """Return the operands' names at a common width, that width, and the result's depth and uniformity."""
+        registers = cast(Sequence[Register], operands)
+        depth = max(register.depth for register in registers)
+        if all(register.uniform for register in registers):
+            return [register.name for register in registers], 1, depth, True
+        return [self.spread(register) for register in registers], self.width, depth, False
+
+    def constant(self, number: float, dtype: DType) -> Value:
+        return Register(self, dtype, _literal(number, dtype), 0, True)
+
+    def apply(self, primitive: Primitive, *operands: Value) -> Value:
+        dtype = operands[-1].dtype
+        if any(operand.dtype != dtype for operand in operands[primitive == "select" :]):
+            raise TypeError(f"{primitive}: dtypes differ, {[operand.dtype.name for operand in operands]}")
+        names, width, depth, uniform = self._align(operands)
+        kind = vector_type(dtype, width)
+        if primitive in _INSTRUCTIONS:
+            instruction = _INSTRUCTIONS[primitive][_COLUMNS[dtype.kind]]
+            if instruction is None:
+                raise TypeError(f"{primitive} is not defined for {dtype}")
+            text = f"{instruction} {kind} {names[0]}, {names[1]}"
+            dtype = BOOL if "cmp" in instruction else dtype
+        elif primitive == "select":
+            text = f"select {vector_type(BOOL, width)} {names[0]}, {kind} {names[1]}, {kind} {names[2]}"
+        elif primitive == "neg":
+            text = f"fneg {kind} {names[0]}" if dtype.kind == "f" else f"sub {kind} zeroinitializer, {names[0]}"
+        elif dtype.kind == "f":
+            symbol = f"llvm.{_INTRINSICS.get(primitive, primitive)}.{type_suffix(dtype, width)}"
+            text = self.module.call(symbol, kind, *((kind, name) for name in names))
+        elif primitive == "abs" and dtype.kind == "i":
+            text = self.module.call(f"llvm.abs.{type_suffix(dtype, width)}", kind, (kind, names[0]), ("i1", "false"))
+        else:
+            raise TypeError(f"{primitive} is not defined for {dtype}")
+        return self.register(text, dtype, depth, uniform)
+
+    def _cast(self, instruction: str, value: Value, dtype: DType) -> Value:
+        (name,), width, depth, uniform = self._align([value])
+        source, target = vector_type(value.dtype, width), vector_type(dtype, width)
+        if source == target:
+            return Register(self, dtype, name, depth, uniform)
+        return self.register(f"{instruction} {source} {name} to {target}", dtype, depth, uniform)
+
+    def convert(self, value: Value, dtype: DType) -> Value:
+        source = value.dtype
+        if dtype.kind == "b":
+            return value.ne(0)
+        if source.kind == "f":
+            resize = "fpext" if dtype.itemsize > source.itemsize else "fptrunc"
+            instruction = {"f": resize, "i": "fptosi", "u": "fptoui"}[dtype.kind]
+        elif dtype.kind == "f":
+            instruction = "sitofp" if source.kind == "i" else "uitofp"
+        elif dtype.itemsize < source.itemsize:
+            instruction = "trunc"
+        else:
+            instruction = "sext" if source.kind == "i" else "zext"
+        return self._cast(instruction, value, dtype)
+
+    def reinterpret(self, value: Value, dtype: DType) -> Value:
+        return self._cast("bitcast", value, dtype)
+
+    def assemble(self, lanes: Sequence[str], dtype: DType, depth: int) -> Register:
+        """Return the vector whose lanes are the named scalars."""
+        element, vector = element_type(dtype), vector_type(dtype, self.width)
+        name = lanes[0] if self.width == 1 else "poison"
+        for position, lane in enumerate(lanes if self.width > 1 else ()):
+            name = self.instruction(f"insertelement {vector} {name}, {element} {lane}, i32 {position}", depth)
+        return Register(self, dtype, name, depth, False)
+
+    def lanes(self, value: Value) -> list[str]:
+        """Return the name of each lane of `value`, as a scalar."""
+        value = cast(Register, value)
+        if value.uniform or self.width == 1:
+            return [value.name] * self.width
+        vector = vector_type(value.dtype, self.width)
+        extract = f"extractelement {vector} {value.name}, i32"
+        return [self.instruction(f"{extract} {lane}", value.depth) for lane in range(self.width)]
+
+    def lookup(self, table: tuple[float, ...], dtype: DType, index: Value) -> Value:
+        element = element_type(dtype)
+        entries = ", ".join(f"{element} {_literal(entry, dtype)}" for entry in table)
+        symbol = self.module.table(f"[{len(table)} x {element}] [{entries}]")
+        depth = cast(Register, index).depth
+        loaded = []
+        for lane in self.lanes(index):
+            offset = f"{element_type(index.dtype)} {lane}"
+            address = self.instruction(f"getelementptr {element}, ptr @{symbol}, {offset}", depth)
+            loaded.append(self.instruction(f"load {element}, ptr {address}", depth))
+        return Register(self, dtype, loaded[0], depth, True) if index.uniform else self.assemble(loaded, dtype, depth)
+
+    def _outline(self, function: Callable[..., Value], dtypes: Sequence[DType]) -> str:
+        """Define `function` on scalars, once in the module, and return its symbol."""
+        symbol = ".".join([function.__module__, function.__name__, *map(str, dtypes)]).replace(".", "_")
+        if symbol not in self.module:
+            body: list[str] = []
+            scalar = Emitter(self.module, 1, [body])
+            parameters = [Register(scalar, dtype, f"%x{at}", 0, False) for at, dtype in enumerate(dtypes)]
+            result = cast(Register, function(*parameters))
+            kind = element_type(result.dtype)
+            signature = ", ".join(f"{element_type(parameter.dtype)} {parameter.name}" for parameter in parameters)
+            head = f"define internal {kind} @{symbol}({signature}) cold noinline nounwind {{"
+            self.module.define(symbol, "\n".join([head, *body, f"ret {kind} {result.name}", "}"]))
+        return symbol
+
+    def rarely(self, condition: Value, usual: Value, function: Callable[..., Value], *operands: Value) -> Value:
+        symbol = self._outline(function, [operand.dtype for operand in operands])
+        if self.active is not None and not all(value.uniform for value in (condition, usual, *operands)):
+            condition = condition & self.active
+        (mask, before, *names), width, depth, uniform = self._align([condition, usual, *operands])
+        kind, element, tag = vector_type(usual.dtype, width), element_type(usual.dtype), self.module.name("rare")
+        lines = [f"br label %{tag}.test", f"{tag}.test:"]
+        if width == 1:
+            arguments = [f"{element_type(value.dtype)} {name}" for value, name in zip(operands, names, strict=True)]
+            lines += [
+                f"br i1 {mask}, label %{tag}.lane, label %{tag}.done, {UNLIKELY}",
+                f"{tag}.lane:",
+                f"%{tag}.new = call {element} @{symbol}({', '.join(arguments)})",
+                f"br label %{tag}.done",
+            ]
+        else:
+            bits = f"i{width}"
+            lowest = self.module.call(f"llvm.cttz.{bits}", bits, (bits, f"%{tag}.left"), ("i1", "true"))
+            lines += [
+                f"%{tag}.bits = bitcast <{width} x i1> {mask} to {bits}",
+                f"%{tag}.any = icmp ne {bits} %{tag}.bits, 0",
+                f"br i1 %{tag}.any, label %{tag}.lane, label %{tag}.done, {UNLIKELY}",
+                f"{tag}.lane:",
+                f"%{tag}.left = phi {bits} [%{tag}.bits, %{tag}.test], [%{tag}.rest, %{tag}.lane]",
+                f"%{tag}.old = phi {kind} [{before}, %{tag}.test], [%{tag}.new, %{tag}.lane]",
+                f"%{tag}.at = {lowest}",
+            ]
+            arguments = []
+            for at, (value, name) in enumerate(zip(operands, names, strict=True)):
+                lines.append(f"%{tag}.x{at} = extractelement {vector_type(value.dtype, width)} {name}, {bits} %{tag}.at")
+                arguments.append(f"{element_type(value.dtype)} %{tag}.x{at}")
+            lines += [
+                f"%{tag}.y = call {element} @{symbol}({', '.join(arguments)})",
+                f"%{tag}.new = insertelement {kind} %{tag}.old, {element} %{tag}.y, {bits} %{tag}.at",
+                f"%{tag}.less = sub {bits} %{tag}.left, 1",
+                f"%{tag}.rest = and {bits} %{tag}.left, %{tag}.less",
+                f"%{tag}.more = icmp ne {bits} %{tag}.rest, 0",
+                f"br i1 %{tag}.more, label %{tag}.lane, label %{tag}.done, {UNLIKELY}",
+            ]
+        lines += [f"{tag}.done:", f"%{tag} = phi {kind} [{before}, %{tag}.test], [%{tag}.new, %{tag}.lane]"]
+        self.sections[depth].extend(lines)
+        return Register(self, usual.dtype, f"%{tag}", depth, uniform)

@@ -1,0 +1,71 @@
+"""What readers and writers share about arrays: their types, and cutting them into bounded pieces."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, Any]
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+Allocate: TypeAlias = Callable[[Shape, DType], Array]
+
+# A piece that is packed or byte-swapped on its way stays in the L2 cache between its two copies.
+SCRATCH_BYTES = 512 << 10
+# The most that one call asks of a stream, which may well copy what it is given.
+TRANSFER_BYTES = 16 << 20
+
+
+class Computed(Protocol):
+    """An array that is produced piece by piece, such as a pending tensor."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def dtype(self) -> DType: ...
+
+    def pieces(self, max_bytes: int, /) -> Iterator[Array]:
+        """Arrays whose C-order contents, one after another, are the whole."""
+
+
+Savable: TypeAlias = Array | Computed
+
+
+def dtype_named(name: str) -> DType:
+    """The native dtype of that name. Only bfloat16 pays for importing ml_dtypes."""
+    if name == "bfloat16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(name)
+
+
+def carrier(dtype: DType) -> DType:
+    """The dtype to move elements as. bfloat16 has neither a buffer format nor dependable byte swapping."""
+    return np.dtype(np.uint16) if dtype.kind == "V" else dtype
+
+
+def split(array: Array, max_bytes: int) -> Iterator[Array]:
+    """Views of at most `max_bytes` that cover `array` in C order."""
+    if array.nbytes <= max_bytes:
+        if array.size:
+            yield array
+        return
+    rows = max_bytes // (array.nbytes // len(array))
+    if rows:
+        for first in range(0, len(array), rows):
+            yield array[first : first + rows]
+    else:
+        for row in array:
+            yield from split(row, max_bytes)
+
+
+def bytes_of(array: Array) -> memoryview:
+    """The memory of a C-contiguous array."""
+    return array.reshape(-1).view(np.uint8).data
+
+
+def is_column_major(array: Savable) -> bool:
+    """Whether a format that records memory order should write `array` by columns, to avoid transposing it."""
+    return isinstance(array, np.ndarray) and array.flags.f_contiguous and not array.flags.c_contiguous

@@ -1,0 +1,55 @@
+"""mshadow's record: the shape, then the elements in C order. It states neither its rank nor any type."""
+
+import struct
+from typing import IO, Any
+
+import numpy as np
+
+from .arrays import Allocate, Array, DType, Savable, Shape
+from .reader import MAX_RANK, Reader
+from .writer import write_bytes, write_elements
+
+INDEX_CODES = {"int32": "i", "int64": "q", "uint32": "I"}
+
+
+def write_record(stream: IO[bytes], array: Savable, index_dtype: Any) -> None:
+    """Write one record. A shape that the index type cannot hold is refused before anything is written."""
+    write_bytes(stream, pack_shape(array.shape, index_dtype))
+    write_elements(stream, array)
+
+
+def pack_shape(shape: Shape, index_dtype: Any) -> bytes:
+    """A record's header."""
+    try:
+        return struct.pack(_shape_layout(len(shape), index_dtype), *shape)
+    except struct.error:
+        raise ValueError(
+            f"shape {shape} does not fit index_dtype {np.dtype(index_dtype).name!r}; use index_dtype='int64'"
+        ) from None
+
+
+def read_record(
+    stream: IO[bytes], dtype: DType, ndim: int, index_dtype: Any, reversed_shape: bool, allocate: Allocate
+) -> Array:
+    """Read one record and no byte more, into `allocate(shape, dtype)`, which may have any strides.
+
+    `allocate` is called only once the record is known to be whole. A stream at its end raises EOFError.
+    """
+    return read_next(Reader(stream, "mshadow", allocate), np.dtype(dtype), ndim, index_dtype, reversed_shape)
+
+
+def read_next(reader: Reader, dtype: DType, ndim: int, index_dtype: Any, reversed_shape: bool) -> Array:
+    """The record at the reader's position."""
+    if not 0 <= ndim <= MAX_RANK:
+        raise ValueError(f"ndim must be from 0 to {MAX_RANK}, got {ndim}")
+    layout = _shape_layout(ndim, index_dtype)
+    reader.require_start()
+    shape = reader.unpack(layout, f"a shape of rank {ndim}")
+    return reader.array(shape[::-1] if reversed_shape else shape, dtype)
+
+
+def _shape_layout(ndim: int, index_dtype: Any) -> str:
+    code = INDEX_CODES.get(index_dtype) or INDEX_CODES.get(str(np.dtype(index_dtype)))
+    if code is None:
+        raise ValueError(f"index_dtype must be 'int32', 'int64' or 'uint32', got {index_dtype!r}")
+    return f"<{ndim}{code}"

@@ -13,7 +13,7 @@ from typing import cast
 import numpy as np
 
 from mshadowpy._codegen.module import Module
-from mshadowpy._ops.builder import Builder, DType, Primitive, Value
+from mshadowpy._ops.builder import Builder, DType, Primitive, Value, Values
 
 BOOL = np.dtype(bool)
 UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 100000}'
@@ -244,7 +244,8 @@ class Emitter(Builder):
             ]
             arguments = []
             for at, (value, name) in enumerate(zip(operands, names, strict=True)):
-                lines.append(f"%{tag}.x{at} = extractelement {vector_type(value.dtype, width)} {name}, {bits} %{tag}.at")
+                vector = vector_type(value.dtype, width)
+                lines.append(f"%{tag}.x{at} = extractelement {vector} {name}, {bits} %{tag}.at")
                 arguments.append(f"{element_type(value.dtype)} %{tag}.x{at}")
             lines += [
                 f"%{tag}.y = call {element} @{symbol}({', '.join(arguments)})",
@@ -257,3 +258,50 @@ class Emitter(Builder):
         lines += [f"{tag}.done:", f"%{tag} = phi {kind} [{before}, %{tag}.test], [%{tag}.new, %{tag}.lane]"]
         self.sections[depth].extend(lines)
         return Register(self, usual.dtype, f"%{tag}", depth, uniform)
+
+    def _any(self, condition: Value) -> str:
+        """Return the name of a scalar that tells whether `condition` holds in some lane."""
+        (mask,), width, depth, _ = self._align([condition])
+        if width == 1:
+            return mask
+        bits = self.instruction(f"bitcast <{width} x i1> {mask} to i{width}", depth)
+        return self.instruction(f"icmp ne i{width} {bits}, 0", depth)
+
+    def _forget(self, count: int) -> None:
+        """Stop sharing all instructions but the first `count`: the later ones are in a block that may not run."""
+        while len(self._emitted) > count:
+            self._emitted.popitem()
+
+    def patch(self, condition: Value, usual: Values, function: Callable[..., Values], *operands: Value) -> Values:
+        registers = cast(Sequence[Register], (condition, *usual, *operands))
+        depth, uniform = max(value.depth for value in registers), all(value.uniform for value in registers)
+        before = [cast(Register, value).name if uniform else self.spread(value) for value in usual]
+        needed, tag, lines = self._any(condition), self.module.name("patch"), self.sections[depth]
+        shared = len(self._emitted)
+        lines += [f"br label %{tag}.test", f"{tag}.test:"]
+        lines += [f"br i1 {needed}, label %{tag}.body, label %{tag}.done, {UNLIKELY}", f"{tag}.body:"]
+        merged = [self.apply("select", condition, *pair) for pair in zip(function(*operands), usual, strict=True)]
+        after = [cast(Register, value).name if uniform else self.spread(value) for value in merged]
+        self._forget(shared)
+        lines += [f"br label %{tag}.end", f"{tag}.end:", f"br label %{tag}.done", f"{tag}.done:"]
+        for at, value in enumerate(usual):
+            kind = vector_type(value.dtype, 1 if uniform else self.width)
+            lines.append(f"%{tag}.y{at} = phi {kind} [{before[at]}, %{tag}.test], [{after[at]}, %{tag}.end]")
+        return tuple(Register(self, value.dtype, f"%{tag}.y{at}", depth, uniform) for at, value in enumerate(usual))
+
+    def repeat(self, test: Callable[..., Value], step: Callable[..., Value], start: Value, *operands: Value) -> Value:
+        (first, *_), width, depth, uniform = self._align([start, *operands])
+        tag, lines = self.module.name("repeat"), self.sections[depth]
+        current = Register(self, start.dtype, f"%{tag}", depth, uniform)
+        lines += [f"br label %{tag}.start", f"{tag}.start:", f"br label %{tag}.test", f"{tag}.test:"]
+        phi_line = len(lines)
+        condition = test(current, *operands)
+        needed = self._any(condition)
+        shared = len(self._emitted)
+        lines += [f"br i1 {needed}, label %{tag}.body, label %{tag}.done", f"{tag}.body:"]
+        following = cast(Register, self.apply("select", condition, step(current, *operands), current))
+        self._forget(shared)
+        lines += [f"br label %{tag}.end", f"{tag}.end:", f"br label %{tag}.test", f"{tag}.done:"]
+        sources = f"[{first}, %{tag}.start], [{following.name}, %{tag}.end]"
+        lines.insert(phi_line, f"%{tag} = phi {vector_type(start.dtype, width)} {sources}")
+        return current

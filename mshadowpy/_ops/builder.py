@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 DType: TypeAlias = "np.dtype[Any]"
 Operand: TypeAlias = "Value | int | float"
+Values: TypeAlias = "tuple[Value, ...]"
 
 # Each takes operands of one dtype, apart from select's condition. Integers wrap. A shift count must be below
 # the width; "div" on integers needs unsigned operands and a divisor that is not zero. "ne" holds for a NaN.
@@ -49,6 +50,21 @@ class Builder(ABC):
 
         `function` is compiled once, out of line, and is called for one element at a time, only where it is
         needed. It must be a module-level function that uses no value but its arguments.
+        """
+
+    @abstractmethod
+    def patch(self, condition: Value, usual: Values, function: Callable[..., Values], *operands: Value) -> Values:
+        """Return `function(*operands)` where `condition` holds, and `usual` elsewhere.
+
+        `function` is compiled in line and runs on whole vectors, but only on those where some lane needs it. This
+        suits short repairs for inputs that may come in bulk. It must use no value but its arguments.
+        """
+
+    @abstractmethod
+    def repeat(self, test: Callable[..., Value], step: Callable[..., Value], start: Value, *operands: Value) -> Value:
+        """Replace `start` by `step(start, *operands)` for as long as `test(start, *operands)` holds, and return it.
+
+        The loop must end for any input. The two functions must use no value but their arguments.
         """
 
 

@@ -1,0 +1,96 @@
+"""sin, cos and tan. Multiples of pi are removed in three parts (Cody and Waite), of which the first is exact.
+
+sin and cos both become the sine of an angle within pi/2 of zero: one polynomial, and no choice between two.
+"""
+
+from __future__ import annotations
+
+import math
+
+from mshadowpy._ops.builder import Value, fma, select
+from mshadowpy._ops.math.coefficients import COT, PI, SIN
+from mshadowpy._ops.math.floats import (
+    at_least,
+    at_most,
+    exact_product,
+    flip_if_odd,
+    flip_sign,
+    is_single,
+    layout,
+    ordered_sum,
+    polynomial,
+    row,
+)
+from mshadowpy._ops.math.huge_angles import reduce_huge
+
+
+def _is_huge(x: Value) -> Value:
+    """Return whether three parts of pi are too few. A NaN is not huge, so it stays on the vector path."""
+    return abs(x) > (2.0**17 if is_single(x) else 2.0**34)
+
+
+def _subtract_half_turns(x: Value, n: Value) -> Value:
+    for part in row(PI, x):
+        x = fma(n, -part, x)
+    return x
+
+
+def _sine(r: Value) -> Value:
+    z = r * r
+    excess = fma(z, polynomial(z, SIN), 0)  # adding 0 turns -0 into 0, which keeps the sign of a zero r below
+    return at_least(at_most(fma(r, excess, r), 1), -1)
+
+
+def _huge_sin_angle(x: Value) -> Value:
+    is_odd, r, _ = reduce_huge(x)
+    return flip_sign(select(is_odd, -r, r), x)
+
+
+def sin(x: Value) -> Value:
+    """Return the sine."""
+    rounder = layout(x).rounder
+    rounded = fma(x, 1 / math.pi, rounder)
+    r = flip_if_odd(_subtract_half_turns(x, rounded - rounder), rounded)
+    return _sine(x.builder.rarely(_is_huge(x), r, _huge_sin_angle, x))
+
+
+def _huge_cos_angle(x: Value) -> Value:
+    is_odd, r, _ = reduce_huge(x, quarter_turn=True)
+    return select(is_odd, -r, r)
+
+
+def cos(x: Value) -> Value:
+    """Return the cosine, as sin(|x| + pi/2)."""
+    rounder = layout(x).rounder
+    rounded = fma(abs(x), 1 / math.pi, 0.5) + rounder
+    r = flip_if_odd(_subtract_half_turns(abs(x), rounded - rounder - 0.5), rounded)
+    return _sine(x.builder.rarely(_is_huge(x), r, _huge_cos_angle, x))
+
+
+def _tangent(is_odd: Value, r: Value, error: Value) -> Value:
+    """Return the tangent of r + error, a quarter turn on if `is_odd`. With c = r cot(r), that is r / c or -c / r."""
+    z = r * r
+    c = fma(z, polynomial(z, COT), r * error * -0.75) + 1  # the slope of c is near -0.75 r
+    above, below = select(is_odd, -c, r), select(is_odd, r, c)
+    inverse = 1 / below
+    quotient = above * inverse
+    residual = fma(select(is_odd, -quotient, 1), error, fma(-quotient, below, above))
+    return fma(residual, inverse, quotient)
+
+
+def _huge_tan(x: Value) -> Value:
+    is_odd, r, error = reduce_huge(x, doublings=1)
+    return _tangent(is_odd, r * 0.5, error * 0.5)
+
+
+def tan(x: Value) -> Value:
+    """Return the tangent. It magnifies the reduced angle's error, so that angle is kept in two parts."""
+    form = layout(x)
+    first, second, third = (-part / 2 for part in row(PI, x))
+    rounded = fma(abs(x), 2 / math.pi, form.rounder)
+    n = rounded - form.rounder
+    product, product_error = exact_product(n, second)
+    r, error = ordered_sum(fma(n, first, abs(x)), product)
+    r, error = ordered_sum(r, error + fma(n, third, product_error))
+    usual = _tangent((rounded.view(form.signed) << form.sign_bit) < 0, r, error)
+    return flip_sign(x.builder.rarely(_is_huge(x), usual, _huge_tan, x), x)

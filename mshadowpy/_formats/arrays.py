@@ -1,7 +1,10 @@
 """What readers and writers share about arrays: their types, and cutting them into bounded pieces."""
 
+import functools
+import importlib
+import math
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -9,6 +12,7 @@ Array: TypeAlias = np.ndarray[Any, Any]
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 Allocate: TypeAlias = Callable[[Shape, DType], Array]
+Progress: TypeAlias = Callable[[int], None]
 
 # A piece that is packed or byte-swapped on its way stays in the L2 cache between its two copies.
 SCRATCH_BYTES = 512 << 10
@@ -32,13 +36,23 @@ class Computed(Protocol):
 Savable: TypeAlias = Array | Computed
 
 
+@functools.cache
 def dtype_named(name: str) -> DType:
     """The native dtype of that name. Only bfloat16 pays for importing ml_dtypes."""
     if name == "bfloat16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
+        importlib.import_module("ml_dtypes")  # which teaches NumPy the name
     return np.dtype(name)
+
+
+@functools.lru_cache(64)
+def name_of(dtype: DType) -> str:
+    """`dtype.name`, which NumPy works out anew each time at more than the cost of writing a small array."""
+    return str(dtype.name)
+
+
+def size_in_bytes(array: Savable) -> int:
+    """The size of the elements alone."""
+    return math.prod(array.shape) * array.dtype.itemsize
 
 
 def carrier(dtype: DType) -> DType:
@@ -66,6 +80,6 @@ def bytes_of(array: Array) -> memoryview:
     return array.reshape(-1).view(np.uint8).data
 
 
-def is_column_major(array: Savable) -> bool:
+def is_column_major(array: Savable) -> TypeGuard[Array]:
     """Whether a format that records memory order should write `array` by columns, to avoid transposing it."""
     return isinstance(array, np.ndarray) and array.flags.f_contiguous and not array.flags.c_contiguous

@@ -9,5 +9,6 @@ class FormatError(ValueError):
 
     def __init__(self, problem: str, format: str | None = None, offset: int | None = None) -> None:
         super().__init__(problem if format is None else f"{format}, byte {offset}: {problem}")
+        self.problem = problem
         self.format = format
         self.offset = offset

@@ -1,25 +1,33 @@
 """mshadow's record: the shape, then the elements in C order. It states neither its rank nor any type."""
 
+import itertools
 import struct
+from collections.abc import Sequence
 from typing import IO, Any
 
 import numpy as np
 
 from .arrays import Allocate, Array, DType, Savable, Shape
 from .reader import MAX_RANK, Reader
-from .writer import write_bytes, write_elements
+from .writer import Writer
 
 INDEX_CODES = {"int32": "i", "int64": "q", "uint32": "I"}
 
 
 def write_record(stream: IO[bytes], array: Savable, index_dtype: Any) -> None:
     """Write one record. A shape that the index type cannot hold is refused before anything is written."""
-    write_bytes(stream, pack_shape(array.shape, index_dtype))
-    write_elements(stream, array)
+    write_records(Writer(stream), [array], index_dtype)
 
 
-def pack_shape(shape: Shape, index_dtype: Any) -> bytes:
-    """A record's header."""
+def write_records(writer: Writer, arrays: Sequence[Savable], index_dtype: Any) -> None:
+    """Write records one after another."""
+    headers = [_pack_shape(array.shape, index_dtype) for array in arrays]
+    for header, array in zip(headers, arrays, strict=True):
+        writer.write(header)
+        writer.elements(array)
+
+
+def _pack_shape(shape: Shape, index_dtype: Any) -> bytes:
     try:
         return struct.pack(_shape_layout(len(shape), index_dtype), *shape)
     except struct.error:
@@ -35,11 +43,25 @@ def read_record(
 
     `allocate` is called only once the record is known to be whole. A stream at its end raises EOFError.
     """
-    return read_next(Reader(stream, "mshadow", allocate), np.dtype(dtype), ndim, index_dtype, reversed_shape)
+    return _read_next(Reader(stream, "mshadow", allocate), np.dtype(dtype), ndim, index_dtype, reversed_shape)
 
 
-def read_next(reader: Reader, dtype: DType, ndim: int, index_dtype: Any, reversed_shape: bool) -> Array:
-    """The record at the reader's position."""
+def read_records(
+    reader: Reader, kinds: Sequence[tuple[DType, int]], index_dtype: Any, reversed_shape: bool
+) -> list[Array]:
+    """Every record to the end of the stream. `kinds` gives their dtypes and ranks in turn, and repeats."""
+    reader.require_start()
+    arrays: list[Array] = []
+    for dtype, ndim in itertools.cycle(kinds):
+        if not reader.peek(1):
+            break
+        arrays.append(_read_next(reader, dtype, ndim, index_dtype, reversed_shape))
+    if len(arrays) % len(kinds):
+        raise reader.error(f"expected records in groups of {len(kinds)}, found {len(arrays)} in all", reader.offset)
+    return arrays
+
+
+def _read_next(reader: Reader, dtype: DType, ndim: int, index_dtype: Any, reversed_shape: bool) -> Array:
     if not 0 <= ndim <= MAX_RANK:
         raise ValueError(f"ndim must be from 0 to {MAX_RANK}, got {ndim}")
     layout = _shape_layout(ndim, index_dtype)

@@ -7,12 +7,13 @@ import mmap
 import struct
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any, cast
 
 import numpy as np
 
-from .arrays import SCRATCH_BYTES, TRANSFER_BYTES, Allocate, Array, DType, Shape, bytes_of, carrier, split
+from .arrays import SCRATCH_BYTES, TRANSFER_BYTES, Allocate, Array, DType, Progress, Shape, bytes_of, carrier, split
 from .errors import FormatError
 
 MAX_RANK = 64  # NumPy's own limit
@@ -20,7 +21,7 @@ MAX_RANK = 64  # NumPy's own limit
 
 def is_os_file(stream: object) -> bool:
     """Whether the stream's bytes are its descriptor's. A gzip stream has a descriptor too, but other bytes."""
-    if type(stream) in (io.BufferedReader, io.BufferedRandom):
+    if type(stream) in (io.BufferedReader, io.BufferedWriter, io.BufferedRandom):
         stream = cast("io.BufferedReader", stream).raw
     return type(stream) is io.FileIO
 
@@ -37,14 +38,16 @@ class Reader:
     that many bytes, so an array's bytes are staged first and the array is allocated afterwards.
     """
 
-    def __init__(self, stream: IO[bytes], format: str, allocate: Allocate = np.empty, *, skim: bool = False) -> None:
+    skim = False  # skip the elements, and give placeholders
+    mapping: memoryview | None = None
+    progress: Progress | None = None  # hears how many bytes of elements each piece held
+
+    def __init__(self, stream: IO[bytes], format: str = "unknown format", allocate: Allocate = np.empty) -> None:
         if isinstance(stream, io.TextIOBase):
             raise TypeError("expected a binary stream, got a text stream; open the file with mode 'rb'")
         self.stream = stream
         self.format = format
         self.allocate = allocate
-        self.skim = skim  # skip elements, and give placeholders
-        self.mapping: mmap.mmap | None = None
         self.offset = 0
         self.end: int | None = None
         self._field_offset = 0
@@ -57,7 +60,26 @@ class Reader:
     def map_file(self) -> None:
         """From here on give read-only views of the file, where it is one and holds an array as memory would."""
         if self.end and is_os_file(self.stream):
-            self.mapping = mmap.mmap(self.stream.fileno(), self.end, access=mmap.ACCESS_READ)
+            self.mapping = memoryview(mmap.mmap(self.stream.fileno(), self.end, access=mmap.ACCESS_READ))
+
+    def configure_like(self, other: "Reader") -> None:
+        """Treat arrays as `other` does, when reading a part of its stream or a copy of it."""
+        self.allocate, self.skim, self.progress = other.allocate, other.skim, other.progress
+
+    @contextmanager
+    def seekable(self) -> Iterator["Reader"]:
+        """This reader if its end is known; otherwise one on a temporary file that holds all that remains."""
+        if self.end is not None:
+            yield self
+            return
+        import tempfile
+
+        with tempfile.TemporaryFile() as file:
+            self.copy_rest(file.write)
+            file.seek(0)
+            spooled = Reader(file, self.format)
+            spooled.configure_like(self)
+            yield spooled
 
     def error(self, problem: str, offset: int | None = None) -> FormatError:
         """An error at `offset`, by default that of the field read last."""
@@ -85,7 +107,7 @@ class Reader:
 
     def read(self, count: int, what: str) -> bytes:
         """Exactly `count` bytes."""
-        if self.end is not None and 0 <= count <= self.end - self.offset:
+        if self.end is not None and 0 <= count <= min(self.end - self.offset, SCRATCH_BYTES):
             data = self.stream.read(count)
             if len(data) < count:
                 raise self._truncated(count, len(data), what)
@@ -146,11 +168,11 @@ class Reader:
             staged = _Staged(size)
             self._pour(size, what, staged.write)
             array = self.allocate(shape, dtype)
-            _fill(array, stored, staged.readinto)
+            _fill(array, stored, staged.readinto, self.progress)
         else:
             self.require(size, what)
             array = self.allocate(shape, dtype)
-            received = _fill(array, stored, cast("io.BufferedReader", self.stream).readinto)
+            received = _fill(array, stored, self._readinto, self.progress)
             if received < size:
                 raise self._truncated(size, received, what)
             self._advance(size)
@@ -159,6 +181,9 @@ class Reader:
     def _advance(self, count: int) -> None:
         self._field_offset = self.offset
         self.offset += count
+
+    def _readinto(self, target: memoryview) -> int:
+        return cast("io.BufferedReader", self.stream).readinto(target)
 
     def _truncated(self, expected: int, actual: int, what: str) -> FormatError:
         return self.error(f"truncated: expected {expected} bytes for {what}, found {actual}", self.offset)
@@ -222,7 +247,7 @@ class _Staged:
         return count
 
 
-def _fill(array: Array, stored: DType, readinto: Callable[[memoryview], int]) -> int:
+def _fill(array: Array, stored: DType, readinto: Callable[[memoryview], int], progress: Progress | None) -> int:
     """Fill an array of any strides from elements of dtype `stored`; give the number of bytes received."""
     if array.dtype.kind == "b":
         stored = np.dtype(np.uint8)  # The cast to bool turns every other byte than 0 into 1.
@@ -241,4 +266,6 @@ def _fill(array: Array, stored: DType, readinto: Callable[[memoryview], int]) ->
             missing = missing[count:]
         if scratch is not None:
             part[...] = landing.reshape(part.shape)
+        if progress:
+            progress(part.nbytes)
     return received

@@ -1,0 +1,8 @@
+"""`python -m mshadowpy`, the same as the `mshadowpy` command."""
+
+import sys
+
+from .cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -71,7 +71,8 @@ def bandwidth() -> Iterator[Row]:
     else:
         yield Row("copy loop: numba prange", "skipped, numba is not installed")
     for size in BANDWIDTH_SIZES:
-        copies = {name: _fresh(probe, size) for name, probe in loops.items()}
+        # The best of several processes: a ceiling taken in a noisy moment would flatter every row below it.
+        copies = {name: max(_fresh(probe, size) for _ in range(PROCESSES)) for name, probe in loops.items()}
         for name, rate in copies.items():
             yield Row(f"copy loop: {name} {size_label(size)}", f"{rate / 1e9:.1f} GB/s")
         for name in ("scale", "triad", "sgd", "compare", "adam", "stencil", "sqdist"):

@@ -11,6 +11,7 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
+from ._runtime.threads import get_num_threads
 from ._storage.device import check_device
 from ._storage.pool import empty_array
 from ._tensor.convert import adopt, asarray
@@ -66,6 +67,7 @@ def load(source: Source, *, format: str | None = None, mmap: bool = False, devic
     check_device(device)
     with _open(source) as stream:
         reader = Reader(stream, allocate=empty_array)
+        reader.threads = get_num_threads()
         if mmap:
             reader.map_file()
         return _map(_tensor, registry.read(reader, format).data)

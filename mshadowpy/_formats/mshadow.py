@@ -37,13 +37,21 @@ def _pack_shape(shape: Shape, index_dtype: Any) -> bytes:
 
 
 def read_record(
-    stream: IO[bytes], dtype: DType, ndim: int, index_dtype: Any, reversed_shape: bool, allocate: Allocate
+    stream: IO[bytes],
+    dtype: DType,
+    ndim: int,
+    index_dtype: Any,
+    reversed_shape: bool,
+    allocate: Allocate,
+    threads: int = 1,
 ) -> Array:
     """Read one record and no byte more, into `allocate(shape, dtype)`, which may have any strides.
 
     `allocate` is called only once the record is known to be whole. A stream at its end raises EOFError.
     """
-    return _read_next(Reader(stream, "mshadow", allocate), np.dtype(dtype), ndim, index_dtype, reversed_shape)
+    reader = Reader(stream, "mshadow", allocate)
+    reader.threads = threads
+    return _read_next(reader, np.dtype(dtype), ndim, index_dtype, reversed_shape)
 
 
 def read_records(

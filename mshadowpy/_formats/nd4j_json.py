@@ -20,6 +20,7 @@ from .writer import Writer
 PIECE_BYTES = 64 << 10
 # JSON has no spelling for these, so Jackson writes them as strings.
 NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
+NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 SPACE = re.compile(r"[ \t\r\n]*")
 
 
@@ -63,8 +64,7 @@ def _documents(reader: Reader) -> Iterator[tuple[Any, Callable[[], int]]]:
     def after_space(position: int) -> int:
         return cast("re.Match[str]", SPACE.match(text, position)).end()
 
-    # Tools such as jq write -0.0 as -0, which as an int would lose its sign.
-    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_int=lambda word: -0.0 if word == "-0" else int(word))
+    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_int=_parse_int)
     position = after_space(0)
     while True:
         try:
@@ -110,7 +110,7 @@ def _from_buffer(item: dict[str, Any]) -> Array:
         ("'rankField'", len(shape), item.get("rankField", len(shape))),
         ("'numElements'", len(buffer), item.get("numElements", len(buffer))),
     ):
-        if found != expected:
+        if _unquoted(found) != expected:
             raise ValueError(f"expected {what} to be {expected}, found {brief(found)}")
     kind = item.get("typeField", "real")  # ND4J dropped the field along with complex arrays.
     if kind == "complex":
@@ -144,8 +144,22 @@ def _list(item: dict[str, Any], key: str) -> list[Any]:
     return value
 
 
-def _whole(value: object, where: str) -> int:
+def _unquoted(value: Any) -> Any:
+    """The number that a string spells, as writers that guard 64-bit integers quote them. Anything else as it is."""
+    if type(value) is not str:
+        return value
+    if match := NUMBER.fullmatch(value):
+        return float(value) if match.lastindex else _parse_int(value)
+    return NON_FINITE.get(value, value)
+
+
+def _parse_int(word: str) -> int | float:
+    return -0.0 if word == "-0" else int(word)  # Tools such as jq write -0.0 as -0.
+
+
+def _whole(value: Any, where: str) -> int:
     """An integer, which some tools spell 3.0. Past 2**53 that spelling has already lost digits."""
+    value = _unquoted(value)
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) <= 2**53):
         return int(value)
     raise ValueError(f"expected an integer in {where}, found {brief(value)}")
@@ -191,10 +205,9 @@ def _numbers(item: dict[str, Any], key: str, dtype: DType) -> Array:
 
 
 def _real(value: Any, key: str, index: int) -> Any:
+    value = _unquoted(value)
     if type(value) in (int, float):
         return value
-    if type(value) is str and value in NON_FINITE:
-        return NON_FINITE[value]
     raise ValueError(f"expected a number in {key!r} at index {index}, found {brief(value)}")
 
 

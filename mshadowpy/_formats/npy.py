@@ -39,8 +39,8 @@ def read_array(reader: Reader) -> Array:
     except Exception as error:  # NumPy lets through whatever Python's tokenizer and parser raise.
         raise reader.error(f"expected a valid header, found {brief(header.strip())}: {brief(error)}") from None
     if dtype.kind not in "biufc" and dtype != dtype_named("bfloat16"):
-        why = " (objects are pickled, and nothing is ever unpickled)" if dtype.hasobject else ""
-        raise reader.error(f"expected a numeric or bool dtype, found {brief(dtype)}{why}", start)
+        why = "objects are pickled, and nothing is ever unpickled" if dtype.hasobject else "np.load can read it"
+        raise reader.error(f"expected a numeric or bool dtype, found {brief(dtype)}; {why}", start)
 
     native = dtype if dtype.isnative else dtype.newbyteorder("=")
     array = reader.array(shape[::-1] if by_columns else shape, native, big_endian=dtype.str[0] == ">")

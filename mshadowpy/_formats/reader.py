@@ -6,15 +6,15 @@ import math
 import mmap
 import struct
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
 import numpy as np
 
-from .arrays import SCRATCH_BYTES, TRANSFER_BYTES, Allocate, Array, DType, Progress, Shape, bytes_of, carrier, split
+from .arrays import SCRATCH_BYTES, Allocate, Array, DType, Progress, Shape, carrier
 from .errors import FormatError
+from .fill import PARALLEL_BYTES, Staged, fill, fill_in_parallel
 
 MAX_RANK = 64  # NumPy's own limit
 
@@ -39,6 +39,7 @@ class Reader:
     """
 
     skim = False  # skip the elements, and give placeholders
+    threads = 1  # that may share the reading of a large array; they report no progress
     mapping: memoryview | None = None
     progress: Progress | None = None  # hears how many bytes of elements each piece held
 
@@ -64,7 +65,8 @@ class Reader:
 
     def configure_like(self, other: "Reader") -> None:
         """Treat arrays as `other` does, when reading a part of its stream or a copy of it."""
-        self.allocate, self.skim, self.progress = other.allocate, other.skim, other.progress
+        self.allocate, self.skim = other.allocate, other.skim
+        self.threads, self.progress = other.threads, other.progress
 
     @contextmanager
     def seekable(self) -> Iterator["Reader"]:
@@ -165,14 +167,18 @@ class Reader:
             self.skip(size, what)
             return np.frombuffer(self.mapping, dtype, size // dtype.itemsize, self.offset - size).reshape(shape)
         if self.end is None:
-            staged = _Staged(size)
+            staged = Staged(size)
             self._pour(size, what, staged.write)
             array = self.allocate(shape, dtype)
-            _fill(array, stored, staged.readinto, self.progress)
+            fill(array, stored, staged.readinto, self.progress)
         else:
             self.require(size, what)
             array = self.allocate(shape, dtype)
-            received = _fill(array, stored, self._readinto, self.progress)
+            if size >= PARALLEL_BYTES and self.threads > 1 and is_os_file(self.stream):
+                received = fill_in_parallel(array, stored, self.stream.fileno(), self.offset, self.threads)
+                self.stream.seek(received, io.SEEK_CUR)
+            else:
+                received = fill(array, stored, self._readinto, self.progress)
             if received < size:
                 raise self._truncated(size, received, what)
             self._advance(size)
@@ -214,58 +220,3 @@ class Reader:
             write(chunk)
             missing -= len(chunk)
         self._advance(count)
-
-
-class _Staged:
-    """A queue of bytes. Its slabs return to the system as the array fills, so the two are never both whole."""
-
-    def __init__(self, size: int) -> None:
-        self._missing = size
-        self._slabs: deque[memoryview] = deque()
-        self._room = memoryview(b"")
-
-    def write(self, chunk: bytes) -> None:
-        rest = memoryview(chunk)
-        while rest:
-            if not self._room:
-                size = min(self._missing, TRANSFER_BYTES)
-                # malloc would keep freed slabs for itself.
-                slab = mmap.mmap(-1, size, access=mmap.ACCESS_COPY) if size == TRANSFER_BYTES else bytearray(size)
-                self._room = memoryview(slab)
-                self._slabs.append(self._room)
-                self._missing -= size
-            count = min(len(rest), len(self._room))
-            self._room[:count] = rest[:count]
-            self._room, rest = self._room[count:], rest[count:]
-
-    def readinto(self, target: memoryview) -> int:
-        slab = self._slabs.popleft()
-        count = min(len(slab), len(target))
-        target[:count] = slab[:count]
-        if count < len(slab):
-            self._slabs.appendleft(slab[count:])
-        return count
-
-
-def _fill(array: Array, stored: DType, readinto: Callable[[memoryview], int], progress: Progress | None) -> int:
-    """Fill an array of any strides from elements of dtype `stored`; give the number of bytes received."""
-    if array.dtype.kind == "b":
-        stored = np.dtype(np.uint8)  # The cast to bool turns every other byte than 0 into 1.
-    array = array.view(carrier(array.dtype))
-    direct = array.flags.c_contiguous and array.dtype == stored
-    scratch = None if direct else np.empty(min(array.size, SCRATCH_BYTES // stored.itemsize), stored)
-    received = 0
-    for part in split(array, TRANSFER_BYTES if direct else SCRATCH_BYTES):
-        landing = part if scratch is None else scratch[: part.size]
-        missing = bytes_of(landing)
-        while missing:
-            count = readinto(missing)
-            if not count:
-                return received
-            received += count
-            missing = missing[count:]
-        if scratch is not None:
-            part[...] = landing.reshape(part.shape)
-        if progress:
-            progress(part.nbytes)
-    return received

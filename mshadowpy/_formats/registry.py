@@ -76,6 +76,8 @@ def identify(reader: Reader, format: str | None = None) -> None:
             return
     if head.startswith(b"\x1f\x8b"):
         hint = "this is gzip: decompress it, or load from gzip.open(...)"
+    elif head.isascii() and b"".join(head.split()).decode().isprintable():
+        hint = "this is text, and ND4J's JSON starts with { or [, with no comment or other text before it"
     else:
         hint = "a raw mshadow record has no header to go by, and needs its dtype and rank to be given"
     raise reader.error(f"expected an MXNet, ND4J, npy, npz or safetensors file, found {head!r}; {hint}")

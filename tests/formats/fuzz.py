@@ -78,19 +78,32 @@ def attempt(name, stream, **options):
 
 
 def outcomes(name, data, file):
-    """The results from memory and from a pipe, after also listing and mapping a file."""
+    """The results of mapping a file and of reading memory and a pipe, one at a time, after listing the file."""
     file.seek(0)
     file.write(data)
     file.truncate()
-    for options in ({"skim": True}, {"mmap": True}):
-        file.seek(0)
-        assert attempt(name, file, **options) is not EOFError or not data
-    return attempt(name, io.BytesIO(data)), attempt(name, s.Trickle(data, 61))
+    file.seek(0)
+    attempt(name, file, skim=True)
+    file.seek(0)
+    yield attempt(name, file, mmap=True)
+    yield attempt(name, io.BytesIO(data))
+    yield attempt(name, s.Trickle(data, 61))
+
+
+def check_mutant(name, data, file, original):
+    """Holds one result at a time, because a mutated sparse shape can take up most of the cap."""
+    results = outcomes(name, data, file)
+    assert next(results) is not EOFError  # A mapping skips the checksums.
+    for outcome in results:
+        assert outcome is not EOFError
+        if name in CHECKSUMMED and outcome is not FormatError:
+            s.assert_same(outcome, original)
+        del outcome
 
 
 def run(name, mutations, seed, file):
     sample = SAMPLES[name]()
-    original = outcomes(name, sample, file)[0]
+    *_, original = outcomes(name, sample, file)
     assert not isinstance(original, type)
     in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (in_use + HEADROOM_BYTES,) * 2)
@@ -103,10 +116,7 @@ def run(name, mutations, seed, file):
     for _ in range(mutations):
         data = mutate(sample, generator)
         try:
-            from_memory, from_pipe = outcomes(name, data, file)
-            assert from_memory is not EOFError and from_pipe is not EOFError
-            if name in CHECKSUMMED and from_memory is not FormatError:
-                s.assert_same(from_memory, original)
+            check_mutant(name, data, file, original)
         except BaseException as error:
             error.add_note(f"{name}: {data!r}")
             raise

@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import struct
 
 import numpy as np
@@ -63,6 +64,26 @@ def test_records_larger_than_any_piece(shape, allocate):
     assert target.getvalue() == record(array)
     for stream in (io.BytesIO(record(array)), Trickle(record(array), 300_007)):
         assert_same(read_record(stream, array.dtype, 2, "int32", False, allocate), array)
+
+
+@pytest.mark.parametrize("allocate", [np.empty, padded])
+def test_threads_share_a_large_file(tmp_path, allocate):
+    array = np.arange(17_000_000, dtype="i4").reshape(-1, 1000)
+    path = tmp_path / "w"
+    path.write_bytes(b"head" + record(array) + b"next")
+
+    def cut_meanwhile(shape, dtype):
+        os.truncate(path, 12 + 50_000_000)
+        return allocate(shape, dtype)
+
+    with open(path, "rb") as file:
+        file.read(4)
+        assert np.array_equal(read_record(file, array.dtype, 2, "int32", False, allocate, threads=3), array)
+        assert file.read() == b"next"
+        file.seek(4)
+        with pytest.raises(FormatError, match=r"expected 68000000 bytes .* found 50000000"):
+            read_record(file, array.dtype, 2, "int32", False, cut_meanwhile, threads=3)
+    path.unlink()
 
 
 def test_writes_logical_order_through_short_writes():

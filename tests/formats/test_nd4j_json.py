@@ -50,7 +50,8 @@ def test_files_as_editors_save_them(encoding, lead):
 def test_numbers_as_other_tools_spell_them():
     floats = b'{"dataType":"FLOAT","shape":[7.0],"data":[1,-0,1.5E2,"NaN","-Infinity",NaN,Infinity]}'
     assert_same(load(floats), np.array([1, -0.0, 150, np.nan, -np.inf, np.nan, np.inf], "f4"))
-    assert_same(parse(text("LONG", 2**63 - 1, 3.0)), np.array([2**63 - 1, 3]))
+    assert_same(parse(text("LONG", 2**63 - 1, 3.0, str(2**62 + 1))), np.array([2**63 - 1, 3, 2**62 + 1]))
+    assert_same(parse(text("DOUBLE", "-1.5e3", "2")), np.array([-1500.0, 2]))
     assert_same(parse(text("BOOL", True, 0, 1)), np.array([True, False, True]))
 
 

@@ -85,7 +85,10 @@ def test_what_a_format_cannot_hold_is_refused_before_writing(format, data, metad
     assert not stream.getvalue()
 
 
-@pytest.mark.parametrize(("data", "hint"), [(b"\x1f\x8b\x08\0", "gzip"), (b"\2\0\0\0\3\0\0\0", "mshadow record")])
+@pytest.mark.parametrize(
+    ("data", "hint"),
+    [(b"\x1f\x8b\x08\0", "gzip"), (b"// a\n{}", "no comment"), (b"\2\0\0\0\3\0\0\0", "mshadow record")],
+)
 def test_unknown_bytes_get_a_hint(data, hint):
     with pytest.raises(FormatError, match=hint):
         load(data)

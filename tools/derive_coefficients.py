@@ -61,6 +61,7 @@ def exp2_fit(name: str, terms: tuple[int, int]) -> Fit:
 
 
 HALF_LN2 = 0.3466
+ERF_SWITCH = 0.875
 LOG_RATIO = 0.17158  # the greatest (m - 1) / (m + 1), for m up to sqrt(2)
 
 # A count of 0 terms means that the dtype has no use for the polynomial.
@@ -69,10 +70,10 @@ FITS = (
         lambda r: mp.expm1(r) / r, lambda r: abs(r) / binade(mp.exp(r)), -HALF_LN2, HALF_LN2, (5, 11)),
     exp2_fit("EXP2", (5, 11)),
     Fit("EXPM1", "expm1(r) = r + r**2 P(r)",
-        lambda r: (mp.expm1(r) - r) / r**2, lambda r: abs(r), -HALF_LN2, HALF_LN2, (6, 11)),
+        lambda r: (mp.expm1(r) - r) / r**2, lambda r: abs(r), -HALF_LN2, HALF_LN2, (5, 10)),
     odd_tail("SINH", "sinh", mp.sinh, HALF_LN2, (3, 5)),
     Fit("COSH", "cosh(x) = 1 + x**2 P(x**2)",
-        of_root(lambda x: (mp.cosh(x) - 1) / x**2), lambda z: z, 0, HALF_LN2**2, (3, 6)),
+        of_root(lambda x: (mp.cosh(x) - 1) / x**2), lambda z: z, 0, HALF_LN2**2, (3, 5)),
     Fit("COTH", "x coth(x) = 1 + x**2 P(x**2)",
         of_root(lambda x: (x * mp.coth(x) - 1) / x**2), lambda z: z, 0, 0.552**2, (3, 8)),
     Fit("LOG", "log(1 + f) = f + f**2 P(f)",
@@ -80,19 +81,18 @@ FITS = (
     Fit("LOG_RATIO", "2 arctanh(s) = 2 s + s**3 P(s**2)",
         of_root(lambda s: 2 * (mp.atanh(s) - s) / s**3), lambda z: z / 2, 0, LOG_RATIO**2, (0, 7)),
     Fit("POWER_LOG", "2 arctanh(s) = 2 s + 2/3 s**3 + s**5 P(s**2); the error is magnified as by the largest result",
-        of_root(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5), lambda z: 745 * z**2 / 2, 0, LOG_RATIO**2, (0, 8)),
+        of_root(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5), lambda z: 745 * z**2 / 2, 0, LOG_RATIO**2, (0, 7)),
     odd_tail("SIN", "sin", mp.sin, 1.58, (4, 8)),
     Fit("COT", "x cot(x) = 1 + x**2 P(x**2)",
         of_root(lambda x: (x * mp.cot(x) - 1) / x**2), lambda z: z, 0, 0.795**2, (4, 9)),
     odd_tail("ARCSIN", "arcsin", mp.asin, 0.5, (5, 12)),
     odd_tail("ARCTAN", "arctan", mp.atan, 0.5, (5, 12)),
     Fit("ERF", "erf(x) = x + x P(x**2)",
-        of_root(lambda x: mp.erf(x) / x - 1), of_root(lambda x: x / mp.erf(x)), 0, 1, (7, 12)),
-    Fit("ERFC", "erfc(1 + t) = 2**P(t)",
-        lambda t: mp.log(mp.erfc(1 + t), 2), lambda t: mp.erfc(1 + t) * mp.ln2, 0, (3, 5), (7, 18)),
-    exp2_fit("ERFC_EXP2", (5, 10)),
+        of_root(lambda x: mp.erf(x) / x - 1), of_root(lambda x: x / mp.erf(x)), 0, ERF_SWITCH**2, (6, 11)),
+    Fit("ERFC", "erfc(x) = 2**P(x)",
+        lambda x: mp.log(mp.erfc(x), 2), lambda x: mp.erfc(x) * mp.ln2, ERF_SWITCH, (4, 6), (7, 18)),
     Fit("CBRT", "(1 - e)**(-1/3) = 1 + e P(e); a Newton step then squares the error",
-        lambda e: (1 / mp.cbrt(1 - e) - 1) / e, lambda e: abs(e), -0.105, 0.105, (3, 6)),
+        lambda e: (1 / mp.cbrt(1 - e) - 1) / e, lambda e: abs(e), -0.105, 0.105, (2, 6)),
 )  # fmt: skip
 
 # These give float32 results but are evaluated in float64.
@@ -139,7 +139,7 @@ def remez(grid: Sequence[Real], targets: Sequence[Real], weights: Sequence[Real]
         *coefficients, level = mp.lu_solve(rows, [targets[at] for at in reference])
         errors = residuals(coefficients, grid, targets, weights)
         if max(map(abs, errors)) <= 1.001 * abs(level):
-            return coefficients
+            return list(coefficients)
         reference = alternating_peaks(errors, abs(level), terms + 1)
     raise ArithmeticError("the Remez exchange did not converge")
 
@@ -230,6 +230,7 @@ def main() -> None:
     head = (
         '"""Written by tools/derive_coefficients.py: change that, not this. Polynomials start at their lowest term."""',
         "Table = dict[int, tuple[float, ...]]  # by the item size of the dtype",
+        f"ERF_SWITCH = {ERF_SWITCH}  # where ERF ends and ERFC starts",
     )
     OUTPUT.write_text("\n\n".join([*head, *polynomials(), *constants(), inverse_pi()]) + "\n")
 

@@ -211,7 +211,8 @@ class Emitter(Builder):
             result = cast(Register, function(*parameters))
             kind = element_type(result.dtype)
             signature = ", ".join(f"{element_type(parameter.dtype)} {parameter.name}" for parameter in parameters)
-            head = f"define internal {kind} @{symbol}({signature}) cold noinline nounwind {{"
+            # optnone takes the back end's quick route, which matters more here than the speed of the code.
+            head = f"define internal {kind} @{symbol}({signature}) cold noinline nounwind optnone {{"
             self.module.define(symbol, "\n".join([head, *body, f"ret {kind} {result.name}", "}"]))
         return symbol
 
@@ -234,19 +235,21 @@ class Emitter(Builder):
             bits = f"i{width}"
             lowest = self.module.call(f"llvm.cttz.{bits}", bits, (bits, f"%{tag}.left"), ("i1", "true"))
             lines += [
+                f"br i1 {self._any(condition, usual.dtype)}, label %{tag}.start, label %{tag}.done, {UNLIKELY}",
+                f"{tag}.start:",
                 f"%{tag}.bits = bitcast <{width} x i1> {mask} to {bits}",
-                f"%{tag}.any = icmp ne {bits} %{tag}.bits, 0",
-                f"br i1 %{tag}.any, label %{tag}.lane, label %{tag}.done, {UNLIKELY}",
+                f"br label %{tag}.lane",
                 f"{tag}.lane:",
-                f"%{tag}.left = phi {bits} [%{tag}.bits, %{tag}.test], [%{tag}.rest, %{tag}.lane]",
-                f"%{tag}.old = phi {kind} [{before}, %{tag}.test], [%{tag}.new, %{tag}.lane]",
+                f"%{tag}.left = phi {bits} [%{tag}.bits, %{tag}.start], [%{tag}.rest, %{tag}.lane]",
+                f"%{tag}.old = phi {kind} [{before}, %{tag}.start], [%{tag}.new, %{tag}.lane]",
                 f"%{tag}.at = {lowest}",
             ]
             arguments = []
             for at, (value, name) in enumerate(zip(operands, names, strict=True)):
-                vector = vector_type(value.dtype, width)
-                lines.append(f"%{tag}.x{at} = extractelement {vector} {name}, {bits} %{tag}.at")
-                arguments.append(f"{element_type(value.dtype)} %{tag}.x{at}")
+                lane = cast(Register, value).name if value.uniform else f"%{tag}.x{at}"
+                if not value.uniform:
+                    lines.append(f"{lane} = extractelement {vector_type(value.dtype, width)} {name}, {bits} %{tag}.at")
+                arguments.append(f"{element_type(value.dtype)} {lane}")
             lines += [
                 f"%{tag}.y = call {element} @{symbol}({', '.join(arguments)})",
                 f"%{tag}.new = insertelement {kind} %{tag}.old, {element} %{tag}.y, {bits} %{tag}.at",
@@ -259,13 +262,19 @@ class Emitter(Builder):
         self.sections[depth].extend(lines)
         return Register(self, usual.dtype, f"%{tag}", depth, uniform)
 
-    def _any(self, condition: Value) -> str:
-        """Return the name of a scalar that tells whether `condition` holds in some lane."""
+    def _any(self, condition: Value, dtype: DType) -> str:
+        """Return the name of a scalar that tells whether `condition` holds in some lane.
+
+        The mask is combined in lanes of the size of `dtype`, as a comparison leaves it: packing it to bits is slower.
+        """
         (mask,), width, depth, _ = self._align([condition])
         if width == 1:
             return mask
-        bits = self.instruction(f"bitcast <{width} x i1> {mask} to i{width}", depth)
-        return self.instruction(f"icmp ne i{width} {bits}, 0", depth)
+        integer = np.dtype(f"i{dtype.itemsize}")
+        element, vector = element_type(integer), vector_type(integer, width)
+        lanes = self.instruction(f"sext <{width} x i1> {mask} to {vector}", depth)
+        union = self.module.call(f"llvm.vector.reduce.or.{type_suffix(integer, width)}", element, (vector, lanes))
+        return self.instruction(f"icmp ne {element} {self.instruction(union, depth)}, 0", depth)
 
     def _forget(self, count: int) -> None:
         """Stop sharing all instructions but the first `count`: the later ones are in a block that may not run."""
@@ -276,7 +285,7 @@ class Emitter(Builder):
         registers = cast(Sequence[Register], (condition, *usual, *operands))
         depth, uniform = max(value.depth for value in registers), all(value.uniform for value in registers)
         before = [cast(Register, value).name if uniform else self.spread(value) for value in usual]
-        needed, tag, lines = self._any(condition), self.module.name("patch"), self.sections[depth]
+        needed, tag, lines = self._any(condition, usual[0].dtype), self.module.name("patch"), self.sections[depth]
         shared = len(self._emitted)
         lines += [f"br label %{tag}.test", f"{tag}.test:"]
         lines += [f"br i1 {needed}, label %{tag}.body, label %{tag}.done, {UNLIKELY}", f"{tag}.body:"]
@@ -296,7 +305,7 @@ class Emitter(Builder):
         lines += [f"br label %{tag}.start", f"{tag}.start:", f"br label %{tag}.test", f"{tag}.test:"]
         phi_line = len(lines)
         condition = test(current, *operands)
-        needed = self._any(condition)
+        needed = self._any(condition, start.dtype)
         shared = len(self._emitted)
         lines += [f"br i1 {needed}, label %{tag}.body, label %{tag}.done", f"{tag}.body:"]
         following = cast(Register, self.apply("select", condition, step(current, *operands), current))

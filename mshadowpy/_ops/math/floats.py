@@ -20,6 +20,7 @@ class Layout:
         self.sign_bit = 8 * size - 1
         self.fraction_mask = (1 << fraction_bits) - 1
         self.smallest_normal = 2.0 ** (1 - bias)
+        self.smallest_subnormal = 2.0 ** (1 - bias - fraction_bits)
         # Adding this to a small number rounds it to an integer, which the sum's low bits then hold. That takes
         # the place of conversions, which AVX2 lacks for 64-bit integers.
         self.rounder = 1.5 * 2.0**fraction_bits
@@ -63,11 +64,16 @@ def beyond(x: Value, limit: float) -> Value:
     return abs(x).view(form.signed) > form.bits(limit)
 
 
+def rank(x: Value, start: float) -> Value:
+    """Return the bits of `x`, moved round so that those of `start` are the lowest signed integer."""
+    form = layout(x)
+    return x.view(form.signed) + ((1 << form.sign_bit) - form.bits(start))
+
+
 def outside(x: Value, start: float, stop: float) -> Value:
     """Return whether start <= x < stop fails, for positive bounds, by one comparison."""
     form = layout(x)
-    lowest = -1 << form.sign_bit
-    return x.view(form.signed) + (lowest - form.bits(start)) >= lowest + form.bits(stop) - form.bits(start)
+    return rank(x, start) >= form.bits(stop) - form.bits(start) - (1 << form.sign_bit)
 
 
 def is_negative(x: Value) -> Value:
@@ -105,7 +111,9 @@ def exact_product(a: Value, b: Operand) -> tuple[Value, Value]:
     return product, fma(a, b, -product)
 
 
-HORNER_TERMS = 7  # a polynomial with more terms than this is split into two chains
+# A polynomial with more terms is split into two chains. On AVX2 at twice the native width, that gains a tenth
+# for the 12 terms of arcsin and a sixth for the 18 of erf, and nothing for the 7 of log.
+HORNER_TERMS = 7
 SERIAL_TERMS = 2  # the lowest terms decide the rounding error, so they always come last, one at a time
 
 
@@ -116,10 +124,13 @@ def _horner(x: Value, terms: Sequence[Operand]) -> Value:
     return total
 
 
-def polynomial(x: Value, table: Table) -> Value:
-    """Evaluate a polynomial. A long one runs its even and odd terms side by side, which halves its latency."""
+def polynomial(x: Value, table: Table, skip: int = 0) -> Value:
+    """Evaluate a polynomial, less its `skip` lowest terms and divided by x**skip.
+
+    A long one runs its even and odd terms side by side, which halves its latency for one more product.
+    """
     terms = row(table, x)
     if len(terms) <= HORNER_TERMS:
-        return _horner(x, terms)
+        return _horner(x, terms[skip:])
     square, high = x * x, terms[SERIAL_TERMS:]
-    return _horner(x, [*terms[:SERIAL_TERMS], fma(_horner(square, high[1::2]), x, _horner(square, high[::2]))])
+    return _horner(x, [*terms[skip:SERIAL_TERMS], fma(_horner(square, high[1::2]), x, _horner(square, high[::2]))])

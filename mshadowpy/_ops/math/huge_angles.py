@@ -2,7 +2,7 @@
 
 An angle is an integer m times 2**e. The bits of 1/pi that 2**e moves above the units add whole turns, so only a
 window of 1/pi, chosen by e, is multiplied by m. No float64 comes nearer to a multiple of pi/2 than about 2**-61,
-so 140 sound bits of the product leave the remainder more than 70 of its own.
+so a product that is right to about 2**-130 leaves the remainder many more bits than it needs.
 """
 
 from __future__ import annotations
@@ -37,15 +37,15 @@ def _product_limbs(size: Value, doublings: int, count: int) -> list[Value]:
     return limbs[:count]
 
 
-def reduce_huge(x: Value, doublings: int = 0, quarter_turn: bool = False) -> tuple[Value, Value, Value]:
-    """Write |x| 2**doublings, plus pi/2 if `quarter_turn`, as n pi + r with |r| <= pi/2, for |x| of 1 or more.
+def reduce_huge(x: Value, doublings: int = 0, quarter_turns: Value | int = 0) -> tuple[Value, Value, Value]:
+    """Write |x| 2**doublings + quarter_turns pi/2 as n pi + r with |r| <= pi/2, for |x| of 1 or more.
 
     Return whether n is odd, r in the dtype of `x`, and the rounding error of r. An infinity gives NaN.
     """
     size = abs(x).astype(np.float64)
     top, *rest = (limb.view(np.int64) for limb in _product_limbs(size, doublings, 3 if is_single(x) else 5))
     half = 1 << (LIMB_BITS - 2)
-    top += 2 * half if quarter_turn else half  # the further half rounds n to the nearest
+    top += (quarter_turns + 1) * half  # the further half rounds n to the nearest
     is_odd = (top & (2 * half)).ne(0)
     unit = 0.5 / half
     high, low = ((top & (2 * half - 1)) - half).astype(np.float64) * unit, size - size

@@ -10,7 +10,7 @@ import math
 
 from mshadowpy._ops.builder import Value, Values, copysign, fma, select, sqrt
 from mshadowpy._ops.math.coefficients import ARCSIN, ARCTAN, QUARTER_PI_EXCESS
-from mshadowpy._ops.math.floats import at_most, flip_sign, is_negative, outside, polynomial, row
+from mshadowpy._ops.math.floats import at_most, beyond, flip_sign, is_negative, outside, polynomial, row
 
 
 def _halve_angle(x: Value) -> tuple[Value, Value, Value]:
@@ -19,7 +19,7 @@ def _halve_angle(x: Value) -> tuple[Value, Value, Value]:
     There arccos |x| = 2 arcsin(sqrt(z)), with z = (1 - |x|) / 2, which is exact.
     """
     folded = fma(abs(x), -0.5, 0.5)
-    return abs(x) > 0.5, at_most(x * x, folded), sqrt(folded)
+    return beyond(x, 0.5), at_most(x * x, folded), sqrt(folded)
 
 
 def arcsin(x: Value) -> Value:

@@ -6,7 +6,11 @@ import math
 
 from mshadowpy._ops.builder import Value, Values, copysign, fma, select
 from mshadowpy._ops.math.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E, LOG_RATIO, Table
-from mshadowpy._ops.math.floats import is_single, layout, outside, polynomial, row
+from mshadowpy._ops.math.floats import is_single, layout, outside, polynomial, rank, row
+
+
+def _least_usual(x: Value) -> float:
+    return math.sqrt(2) * layout(x).smallest_normal
 
 
 def _split_normal(x: Value) -> Values:
@@ -16,15 +20,17 @@ def _split_normal(x: Value) -> Values:
         shifted = x.view(form.signed) - start
         k = (shifted >> form.fraction_bits).astype(x.dtype)
     else:
-        shifted = x.view(form.unsigned) + (form.bits(1) - start)
-        k = ((shifted >> form.fraction_bits) | form.bits(form.rounder)).view(x.dtype) - (form.rounder + form.bias)
+        # The range test needs the same sum. Its top bits count the binades from the least usual number.
+        shifted = rank(x, _least_usual(x))
+        top = (shifted.view(form.unsigned) >> form.fraction_bits) | form.bits(form.rounder)
+        k = top.view(x.dtype) - (form.rounder + 2 ** (form.sign_bit - form.fraction_bits) + form.bias - 2)
     return k, ((shifted & form.fraction_mask) + start).view(x.dtype)
 
 
 def _split_unusual(x: Value) -> Values:
     form = layout(x)
     k, m = _split_normal(x * 2.0**form.fraction_bits)
-    k = select(x < form.smallest_normal, k - form.fraction_bits, x)
+    k = select(x < 1, k - form.fraction_bits, x)
     return select(x <= 0, select(x.eq(0), x.like(-math.inf), math.nan), k), m
 
 
@@ -33,7 +39,7 @@ def split(x: Value) -> tuple[Value, Value]:
 
     Where log(x) is infinite or NaN, k is that value and f is still in range, so the caller needs no second test.
     """
-    k, m = x.builder.patch(outside(x, layout(x).smallest_normal, math.inf), _split_normal(x), _split_unusual, x)
+    k, m = x.builder.patch(outside(x, _least_usual(x), math.inf), _split_normal(x), _split_unusual, x)
     return k, m - 1
 
 

@@ -21,6 +21,7 @@ from mshadowpy._ops.math.floats import (
     is_single,
     layout,
     ordered_sum,
+    outside,
     polynomial,
     power_of_two,
     row,
@@ -72,11 +73,11 @@ def _double_power(size: Value, y: Value) -> Value:
 
 def _special_power(x: Value, y: Value, size: Value) -> Values:
     """Return x**y from size = |x|**y, by C99's rules for a negative base, and where y log |x| is NaN."""
-    size = select(y.eq(0) | x.eq(1) | (x.eq(-1) & y.eq(y)), 1, size)
+    size = select(select(abs(x).eq(1), 0, y).eq(0), 1, size)
     half = y * 0.5
-    is_whole = y.apply("trunc").eq(y)
-    signed = select(is_whole & half.apply("trunc").ne(half), flip_sign(size, x), size)
-    return (select(~is_whole & (x < 0) & (x > -math.inf), math.nan, signed),)
+    signed = flip_sign(size, select(abs(half - half.apply("trunc")).eq(0.5), x, 0))
+    fractional_base = select(y.apply("trunc").eq(y), 0, x)
+    return (select(outside(-fractional_base, layout(x).smallest_subnormal, math.inf), signed, math.nan),)
 
 
 def power(x: Value, y: Value) -> Value:

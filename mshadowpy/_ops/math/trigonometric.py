@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from mshadowpy._ops.builder import Value, fma, select
 from mshadowpy._ops.math.coefficients import COT, PI, SIN
 from mshadowpy._ops.math.floats import (
-    at_least,
-    at_most,
     exact_product,
     flip_if_odd,
     flip_sign,
@@ -36,46 +36,53 @@ def _subtract_half_turns(x: Value, n: Value) -> Value:
 
 
 def _sine(r: Value) -> Value:
+    """Return sin(r), for |r| up to a little over pi/2.
+
+    The cubic term is not rounded on its own. That holds the error at the peak, before the last rounding, under
+    half the spacing of the floats above 1, so no result exceeds 1. A zero r keeps its sign, as the excess is +0.
+    """
     z = r * r
-    excess = fma(z, polynomial(z, SIN), 0)  # adding 0 turns -0 into 0, which keeps the sign of a zero r below
-    return at_least(at_most(fma(r, excess, r), 1), -1)
+    excess = fma(z, row(SIN, r)[0], z * z * polynomial(z, SIN, skip=1))
+    return fma(r, excess, r)
 
 
-def _huge_sin_angle(x: Value) -> Value:
-    is_odd, r, _ = reduce_huge(x)
+def _huge_angle(x: Value, quarter_turns: Value) -> Value:
+    is_odd, r, _ = reduce_huge(x, quarter_turns=quarter_turns)
     return flip_sign(select(is_odd, -r, r), x)
+
+
+def _shifted_sine(x: Value, quarter_turns: int, r: Value) -> Value:
+    """Return sin(x + quarter_turns pi/2), which is sin(r) unless x is huge. sin and cos share one rare path."""
+    shift = x.builder.constant(quarter_turns, np.dtype(np.int64))
+    return _sine(x.builder.rarely(_is_huge(x), r, _huge_angle, x, shift))
 
 
 def sin(x: Value) -> Value:
     """Return the sine."""
     rounder = layout(x).rounder
     rounded = fma(x, 1 / math.pi, rounder)
-    r = flip_if_odd(_subtract_half_turns(x, rounded - rounder), rounded)
-    return _sine(x.builder.rarely(_is_huge(x), r, _huge_sin_angle, x))
-
-
-def _huge_cos_angle(x: Value) -> Value:
-    is_odd, r, _ = reduce_huge(x, quarter_turn=True)
-    return select(is_odd, -r, r)
+    return _shifted_sine(x, 0, flip_if_odd(_subtract_half_turns(x, rounded - rounder), rounded))
 
 
 def cos(x: Value) -> Value:
     """Return the cosine, as sin(|x| + pi/2)."""
     rounder = layout(x).rounder
     rounded = fma(abs(x), 1 / math.pi, 0.5) + rounder
-    r = flip_if_odd(_subtract_half_turns(abs(x), rounded - rounder - 0.5), rounded)
-    return _sine(x.builder.rarely(_is_huge(x), r, _huge_cos_angle, x))
+    return _shifted_sine(abs(x), 1, flip_if_odd(_subtract_half_turns(abs(x), rounded - rounder - 0.5), rounded))
 
 
 def _tangent(is_odd: Value, r: Value, error: Value) -> Value:
-    """Return the tangent of r + error, a quarter turn on if `is_odd`. With c = r cot(r), that is r / c or -c / r."""
+    """Return the tangent of r + error, a quarter turn on if `is_odd`.
+
+    With c = r cot(r), that is r / c or -c / r. The errors of the division and of r are added back to first order.
+    """
     z = r * r
-    c = fma(z, polynomial(z, COT), r * error * -0.75) + 1  # the slope of c is near -0.75 r
+    c = fma(z, polynomial(z, COT), 1)
     above, below = select(is_odd, -c, r), select(is_odd, r, c)
     inverse = 1 / below
     quotient = above * inverse
-    residual = fma(select(is_odd, -quotient, 1), error, fma(-quotient, below, above))
-    return fma(residual, inverse, quotient)
+    slope = fma(quotient, quotient, 1)
+    return quotient + fma(fma(-quotient, below, above), inverse, slope * error)
 
 
 def _huge_tan(x: Value) -> Value:

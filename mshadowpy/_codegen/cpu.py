@@ -1,0 +1,245 @@
+"""A kernel for the CPU: one sweep of a tile, with every value in vector registers.
+
+A kernel has the signature of a routine (see _runtime/routine.pxd). Its pass has one phase, and a tile is no longer
+along the reduced axis than one piece of the order in _ops/order.pxd.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from mshadowpy._codegen import values
+from mshadowpy._codegen.control import Carried, branch, loop
+from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
+from mshadowpy._codegen.memory import Lanes, Place
+from mshadowpy._codegen.module import Module
+from mshadowpy._codegen.target import Target
+from mshadowpy._ops import builder, casts, table
+from mshadowpy._ops.order import CHAIN, LANES
+from mshadowpy._plan.codes import COLS, ROWS, Step
+from mshadowpy._plan.passes import Pass, Value
+
+# Vectors in flight in the main loop. They hide the latency of a chain of operations, until registers run out.
+LIGHT_UNROLL, HEAVY_UNROLL = 4, 2
+HEAVY_COST = 40
+MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
+
+
+def open_function(symbol: str, count: int, target: Target) -> tuple[str, list[str]]:
+    """Return the head of a routine, and lines that name each operand's fields: %data0, %row0, %col0 and so on."""
+    bits = 8 * target.vector_bytes
+    head = (
+        f"define void @{symbol}(ptr %self, ptr noalias %operands, i64 %rows, i64 %cols, i32 %stream) nounwind "
+        f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}" "no-stack-arg-probe" {{'
+    )
+    lines = []
+    for number in range(count):
+        for place, (field, kind) in enumerate((("data", "ptr"), ("row", "i64"), ("col", "i64"))):
+            lines.append(f"%{field}{number}.at = getelementptr i64, ptr %operands, i64 {3 * number + place}")
+            lines.append(f"%{field}{number} = load {kind}, ptr %{field}{number}.at")
+    return head, lines
+
+
+class _Kernel:
+    def __init__(self, module: Module, plan: Pass, target: Target) -> None:
+        self.module = module
+        self.plan = plan
+        self.target = target
+        self.entry: list[str] = []
+        self.folds = [position for position, value in enumerate(plan.values) if value.op == "reduce"]
+        self.stores = [(position, value) for position, value in enumerate(plan.values) if value.op == "store"]
+        self.width, self.tail_width = self.choose_widths()
+
+    def choose_widths(self) -> tuple[int, int]:
+        """Return the lanes of the main loop, and of the loop that finishes a row."""
+        plan = self.plan
+        varying = [value for value in plan.values if value.varies & COLS or value.op == "reduce"]
+        sizes = [4 if casts.is_half(value.dtype) and value.op == "map" else value.dtype.itemsize for value in varying]
+        native = self.target.vector_bytes // max(sizes)
+        heavy = sum(value.loop.cost for value in varying if value.loop) > HEAVY_COST
+        width = native * (HEAVY_UNROLL if heavy else LIGHT_UNROLL)
+        if any(value.step != Step.UNIT and value.op != "index" for value in varying):
+            native = min(native, MAX_STRIDED_LANES)
+            width = native if any(value.step == Step.STRIDED for value in varying) else width
+        if plan.reduced != COLS:
+            return width, native
+        if any(plan.values[position].dtype.kind == "f" for position in self.folds):
+            return LANES, LANES
+        return min(width, 64), min(width, 64)
+
+    def depth(self, varies: int) -> int:
+        """Return how many loops deep a value must be. Columns are the outer loop only where rows are reduced."""
+        inner = ROWS if self.plan.reduced == ROWS else COLS
+        return 2 if varies & inner else int(varies != 0)
+
+    def place(self, value: Value, emitter: Emitter, row: str) -> Place:
+        address = f"%data{value.argument}"
+        if value.varies & ROWS:
+            offset = emitter.instruction(f"mul i64 {row}, %row{value.argument}", self.depth(ROWS))
+            address = emitter.instruction(f"getelementptr i8, ptr {address}, i64 {offset}", self.depth(ROWS))
+        dtype = values.stored_dtype(value.dtype)
+        return Place(address, f"%col{value.argument}", value.step, dtype, self.depth(value.varies))
+
+    def read(self, lanes: Lanes, row: str, value: Value) -> builder.Value:
+        emitter = lanes.emitter
+        place = self.place(value, emitter, row)
+        if value.op == "index":
+            return self.index(lanes, place, value)
+        if value.varies & COLS:
+            return lanes.load(place)
+        text = f"load {element_type(place.dtype)}, ptr {place.row}, align 1"
+        return emitter.register(text, place.dtype, place.depth, uniform=True)
+
+    def index(self, lanes: Lanes, place: Place, value: Value) -> builder.Value:
+        """An index has the address that its element would have in an array at address 0."""
+        emitter, wide = lanes.emitter, np.dtype(np.int64)
+        shift = place.dtype.itemsize.bit_length() - 1
+        depth = self.depth(value.varies & ROWS)
+        first = emitter.register(f"ptrtoint ptr {place.row} to i64", wide, depth, uniform=True) >> shift
+        if not value.varies & COLS:
+            return first.astype(place.dtype)
+        stride = Register(emitter, wide, place.col_stride, 0, True) >> shift
+        first = first + Register(emitter, wide, lanes.col, lanes.depth, True) * stride
+        return lanes.positions(place.dtype) * stride.astype(place.dtype) + first.astype(place.dtype)
+
+    def identity(self, emitter: Emitter, position: int) -> builder.Value:
+        value = self.plan.values[position]
+        assert value.loop is not None
+        return emitter.constant(table.identity(value.loop.name, value.dtype), value.dtype)
+
+    def identities(self, width: int) -> list[Carried]:
+        emitter = Emitter(self.module, width, [])
+        starts = [self.identity(emitter, position) for position in self.folds]
+        return [Carried(vector_type(start.dtype, width), emitter.spread(start)) for start in starts]
+
+    def running(self, emitter: Emitter, names: list[str], depth: int) -> list[Register]:
+        dtypes = [self.plan.values[position].dtype for position in self.folds]
+        return [Register(emitter, dtype, name, depth, False) for dtype, name in zip(dtypes, names, strict=True)]
+
+    def step(self, lanes: Lanes, row: str, totals: list[str]) -> list[str]:
+        """Emit the work on one vector, and return the names of the new running totals."""
+        emitter = lanes.emitter
+        results = values.compute(self.plan, partial(self.read, lanes, row))
+        writes = [(results[at], self.place(store, emitter, row), store) for at, store in self.stores if at in results]
+        streaming = self.target.is_x86 and lanes.count is None and not self.folds
+        for result, place, store in writes:
+            if streaming and store.streams:
+                self.store_either_way(lanes, result, place)
+            else:
+                lanes.store(result, place)
+        updated = []
+        for position, total in zip(self.folds, self.running(emitter, totals, 2), strict=True):
+            term = results[position]
+            if emitter.active is not None and self.plan.reduced == COLS:
+                term = builder.select(emitter.active, term, self.identity(emitter, position))
+            updated.append(emitter.spread(values.fold(self.plan.values[position], total, term)))
+        return updated
+
+    def store_either_way(self, lanes: Lanes, result: builder.Value, place: Place) -> None:
+        lines = lanes.emitter.sections[place.depth]
+        lanes.store(result, place, streams=True)
+        streamed = lines.pop()
+        lanes.store(result, place)
+        plain = lines.pop()
+        lines += branch(self.module, lanes.emitter.instruction("icmp ne i32 %stream, 0", place.depth), [streamed], [plain])
+
+    def start_vector(self, sections: list[list[str]], col: str, end: str | None) -> Lanes:
+        """Return the lanes at `col`: whole vectors of the main width, or else what lies before `end`."""
+        emitter = Emitter(self.module, self.width if end is None else self.tail_width, sections)
+        depth, count = self.depth(COLS), None
+        if end is not None:
+            left = emitter.instruction(f"sub i64 {end}, {col}", depth)
+            bounds = ("i64", left), ("i64", str(self.tail_width))
+            count = emitter.instruction(self.module.call("llvm.umin.i64", "i64", *bounds), depth)
+        return Lanes(emitter, self.target, col, depth, count)
+
+    def columns(
+        self, first: str, end: str, totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
+    ) -> tuple[list[str], list[Carried]]:
+        """Return the main loop and the finishing loop over a range of columns."""
+        limit = "%" + self.module.name()
+        main, col, totals = loop(self.module, first, limit, self.width, totals, partial(body, None))
+        tail, _, totals = loop(self.module, col, end, self.tail_width, totals, partial(body, end))
+        return [f"{limit} = sub i64 {end}, {self.width - 1}", *main, *tail], totals
+
+    def in_row(
+        self, per_row: list[str], row: str, end: str | None, col: str, totals: list[str]
+    ) -> tuple[list[str], list[str]]:
+        lines: list[str] = []
+        return lines, self.step(self.start_vector([self.entry, per_row, lines], col, end), row, totals)
+
+    def chunk(self, per_row: list[str], row: str, first: str, totals: list[str]) -> tuple[list[str], list[str]]:
+        """Fold up to CHAIN vectors into subtotals, and those into the totals."""
+        head: list[str] = []
+        emitter = Emitter(self.module, self.width, [head])
+        bounds = ("i64", emitter.instruction(f"add i64 {first}, {CHAIN * self.width}", 0)), ("i64", "%cols")
+        end = emitter.instruction(self.module.call("llvm.umin.i64", "i64", *bounds), 0)
+        lines, subtotals = self.columns(first, end, self.identities(self.width), partial(self.in_row, per_row, row))
+        head += lines
+        pairs = zip(self.running(emitter, totals, 0), self.running(emitter, [c.name for c in subtotals], 0), strict=True)
+        folds = zip(self.folds, pairs, strict=True)
+        return head, [emitter.spread(values.fold(self.plan.values[at], *pair)) for at, pair in folds]
+
+    def join_lanes(self, lines: list[str], position: int, name: str) -> Register:
+        value, width = self.plan.values[position], self.width
+        while width > 1:
+            kind, width = vector_type(value.dtype, width), width // 2
+            emitter = Emitter(self.module, width, [lines, lines])
+            halves = []
+            for first in (0, width):
+                picks = ", ".join(f"i32 {first + lane}" for lane in range(width))
+                text = f"shufflevector {kind} {name}, {kind} poison, <{width} x i32> <{picks}>"
+                text = text if width > 1 else f"extractelement {kind} {name}, i32 {first}"
+                halves.append(emitter.register(text, value.dtype, 0))
+            name = emitter.spread(values.fold(value, *halves))
+        return Register(emitter, value.dtype, name, 0, False)
+
+    def row(self, row: str, _: list[str]) -> tuple[list[str], list[str]]:
+        per_row: list[str] = []
+        if not self.folds:
+            lines, _totals = self.columns("0", "%cols", [], partial(self.in_row, per_row, row))
+            return per_row + lines, []
+        starts = self.identities(self.width)
+        lines, _col, totals = loop(self.module, "0", "%cols", CHAIN * self.width, starts, partial(self.chunk, per_row, row))
+        for position, total in zip(self.folds, totals, strict=True):
+            result = self.join_lanes(lines, position, total.name)
+            for _position, store in self.stores:
+                if store.operands == (position,):
+                    assert isinstance(result.builder, Emitter)
+                    place = self.place(store, result.builder, row)
+                    name = result.builder.spread(result.astype(place.dtype))
+                    lines.append(f"store {element_type(place.dtype)} {name}, ptr {place.row}, align 1")
+        return per_row + lines, []
+
+    def down_rows(self, end: str | None, col: str, _: list[str]) -> tuple[list[str], list[str]]:
+        """Fold every row of one vector of columns."""
+        per_col: list[str] = []
+        inner: list[str] = []
+        lanes = self.start_vector([self.entry, per_col, inner], col, end)
+        starts = self.identities(lanes.width)
+        lines, _row, totals = loop(
+            self.module, "0", "%rows", 1, starts, lambda row, totals: (inner, self.step(lanes, row, totals))
+        )
+        per_col += lines
+        results = dict(zip(self.folds, self.running(lanes.emitter, [c.name for c in totals], 1), strict=True))
+        for _position, store in self.stores:
+            if store.operands[0] in results:
+                place = self.place(store, lanes.emitter, "0")
+                lanes.store(results[store.operands[0]].astype(place.dtype), place)
+        return per_col, []
+
+    def body(self) -> list[str]:
+        if self.plan.reduced == ROWS:
+            lines = self.columns("0", "%cols", [], self.down_rows)[0]
+        else:
+            lines = loop(self.module, "0", "%rows", 1, [], self.row)[0]
+        return self.entry + lines
+
+
+def define_kernel(module: Module, symbol: str, plan: Pass, target: Target) -> None:
+    """Add the kernel for `plan` to a module."""
+    head, fields = open_function(symbol, plan.argument_count, target)
+    module.define(symbol, "\n".join([head, *fields, *_Kernel(module, plan, target).body(), "ret void", "}"]))

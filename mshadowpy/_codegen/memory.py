@@ -1,0 +1,151 @@
+"""Vector loads and stores on the CPU, for every step, and for the last, partial vector of a row."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mshadowpy._codegen.emitter import BOOL, Emitter, Register, element_type, type_suffix, vector_type
+from mshadowpy._codegen.target import Target
+from mshadowpy._ops.builder import DType, Value
+from mshadowpy._plan.codes import Step
+
+
+class Place(NamedTuple):
+    """Where a vector's elements are."""
+
+    row: str  # the address of the row's first element
+    col_stride: str
+    step: Step
+    dtype: DType
+    depth: int
+
+
+class Lanes:
+    """Moves one vector at column `col`. If `count` is given, only that many lanes hold elements, and at least one."""
+
+    def __init__(self, emitter: Emitter, target: Target, col: str, depth: int, count: str | None) -> None:
+        self.emitter = emitter
+        self.target = target
+        self.width = emitter.width
+        self.col = col
+        self.depth = depth  # of the loop that moves `col`
+        self.count = count
+        if count is not None:
+            index = np.dtype(np.int32)
+            limit = emitter.register(f"trunc i64 {count} to i32", index, depth, uniform=True)
+            emitter.active = self.mask = self._as_register(self.positions(index) < limit)
+
+    @staticmethod
+    def _as_register(value: Value) -> Register:
+        assert isinstance(value, Register)
+        return value
+
+    def positions(self, dtype: DType) -> Register:
+        """Return the vector 0, 1, 2 and so on."""
+        numbers = ", ".join(f"{element_type(dtype)} {lane}" for lane in range(self.width))
+        return Register(self.emitter, dtype, f"<{numbers}>", 0, False)
+
+    def _first(self, place: Place, lead: int = 0) -> str:
+        """Return the address of lane `lead`."""
+        emit = self.emitter.instruction
+        if place.step == Step.STRIDED:
+            offset = emit(f"mul i64 {self.col}, {place.col_stride}", self.depth)
+            return emit(f"getelementptr i8, ptr {place.row}, i64 {offset}", place.depth)
+        index = emit(f"sub i64 {-lead}, {self.col}", self.depth) if place.step == Step.REVERSED else self.col
+        return emit(f"getelementptr {element_type(place.dtype)}, ptr {place.row}, i64 {index}", place.depth)
+
+    def _addresses(self, place: Place) -> list[str]:
+        """Return each lane's address. Lanes past the end repeat the last element's."""
+        emit, first = self.emitter.instruction, self._first(place)
+        addresses = [first]
+        for lane in range(1, self.width):
+            if self.count is None:
+                addresses.append(emit(f"getelementptr i8, ptr {addresses[-1]}, i64 {place.col_stride}", place.depth))
+            else:
+                last = emit(f"sub i64 {self.count}, 1", self.depth)
+                index = emit(self.emitter.module.call("llvm.umin.i64", "i64", ("i64", last), ("i64", str(lane))), self.depth)
+                offset = emit(f"mul i64 {index}, {place.col_stride}", self.depth)
+                addresses.append(emit(f"getelementptr i8, ptr {first}, i64 {offset}", place.depth))
+        return addresses
+
+    def _reverse(self, name: str, place: Place) -> str:
+        kind = vector_type(place.dtype, self.width)
+        order = ", ".join(f"i32 {lane}" for lane in reversed(range(self.width)))
+        text = f"shufflevector {kind} {name}, {kind} poison, <{self.width} x i32> <{order}>"
+        return self.emitter.instruction(text, place.depth)
+
+    def _masked(self, verb: str, result: str, place: Place, *arguments: tuple[str, str]) -> str:
+        return self.emitter.module.call(f"llvm.masked.{verb}.{type_suffix(place.dtype, self.width)}.p0", result, *arguments)
+
+    def _spill_area(self, place: Place) -> str:
+        name = "%" + self.emitter.module.name("spill")
+        self.emitter.sections[0].insert(0, f"{name} = alloca {vector_type(place.dtype, self.width)}, align 16")
+        return name
+
+    def _copy_in_steps(self, target: str, source: str, place: Place) -> None:
+        """Copy `count` elements, a power of two at a time. Every row takes the same branches."""
+        lines, element = self.emitter.sections[place.depth], element_type(place.dtype)
+        size = self.width
+        while size:
+            tag, kind = self.emitter.module.name("part"), f"<{size} x {element}>"
+            lines += [
+                f"%{tag}.bit = and i64 {self.count}, {size}",
+                f"%{tag}.set = icmp ne i64 %{tag}.bit, 0",
+                f"br i1 %{tag}.set, label %{tag}, label %{tag}.end",
+                f"{tag}:",
+                f"%{tag}.at = and i64 {self.count}, {-2 * size}",
+                f"%{tag}.from = getelementptr {element}, ptr {source}, i64 %{tag}.at",
+                f"%{tag}.to = getelementptr {element}, ptr {target}, i64 %{tag}.at",
+                f"%{tag}.v = load {kind}, ptr %{tag}.from, align 1",
+                f"store {kind} %{tag}.v, ptr %{tag}.to, align 1",
+                f"br label %{tag}.end",
+                f"{tag}.end:",
+            ]
+            size //= 2
+
+    def load(self, place: Place) -> Register:
+        """Return the vector at `place`."""
+        emitter, kind = self.emitter, vector_type(place.dtype, self.width)
+        if place.step == Step.STRIDED or (place.step == Step.REVERSED and self.count is not None):
+            load = f"load {element_type(place.dtype)}, ptr"
+            lanes = [emitter.instruction(f"{load} {at}, align 1", place.depth) for at in self._addresses(place)]
+            return emitter.assemble(lanes, place.dtype, place.depth)
+        address = self._first(place, self.width - 1)
+        if self.count is None:
+            text = f"load {kind}, ptr {address}, align 1"
+        elif self.target.has("avx512bw") or (self.target.is_x86 and place.dtype.itemsize >= 4):
+            mask = (vector_type(BOOL, self.width), self.mask.name)
+            text = self._masked("load", kind, place, ("ptr", address), ("i32", "1"), mask, (kind, "zeroinitializer"))
+        else:
+            area = self._spill_area(place)
+            emitter.sections[place.depth].append(f"store {kind} zeroinitializer, ptr {area}, align 16")
+            self._copy_in_steps(area, address, place)
+            text = f"load {kind}, ptr {area}, align 16"
+        name = emitter.instruction(text, place.depth)
+        name = self._reverse(name, place) if place.step == Step.REVERSED else name
+        return Register(emitter, place.dtype, name, place.depth, False)
+
+    def store(self, value: Value, place: Place, streams: bool = False) -> None:
+        """Write a vector. If it `streams`, the address is aligned and the write bypasses the cache."""
+        emitter, kind = self.emitter, vector_type(place.dtype, self.width)
+        lines = emitter.sections[place.depth]
+        if place.step == Step.STRIDED or (place.step == Step.REVERSED and self.count is not None):
+            # Backwards, so that the last element overwrites the lanes past the end.
+            for lane, address in reversed(list(zip(emitter.lanes(value), self._addresses(place), strict=True))):
+                lines.append(f"store {element_type(place.dtype)} {lane}, ptr {address}, align 1")
+            return
+        name, address = emitter.spread(value), self._first(place, self.width - 1)
+        name = self._reverse(name, place) if place.step == Step.REVERSED else name
+        if self.count is None:
+            alignment = f"{min(64, self.width * place.dtype.itemsize)}, !nontemporal !{{i32 1}}" if streams else "1"
+            lines.append(f"store {kind} {name}, ptr {address}, align {alignment}")
+        elif self.target.has("avx512bw"):
+            mask = (vector_type(BOOL, self.width), self.mask.name)
+            lines.append(self._masked("store", "void", place, (kind, name), ("ptr", address), ("i32", "1"), mask))
+        else:
+            # AVX2 has masked stores too, but on AMD's cores one takes as long as 20 plain ones.
+            area = self._spill_area(place)
+            lines.append(f"store {kind} {name}, ptr {area}, align 16")
+            self._copy_in_steps(address, area, place)

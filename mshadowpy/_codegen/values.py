@@ -1,0 +1,43 @@
+"""Computes the values of a pass with an emitter. Every device's schedule shares this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mshadowpy._ops import builder, casts, table
+from mshadowpy._ops.builder import DType
+from mshadowpy._plan.passes import Pass, Value
+
+
+def stored_dtype(dtype: DType) -> DType:
+    """Return the dtype in which elements are loaded and stored: a bool takes a byte."""
+    return np.dtype(np.uint8) if dtype.kind == "b" else casts.carrier(dtype)
+
+
+def compute(plan: Pass, read: Callable[[Value], builder.Value]) -> dict[int, builder.Value]:
+    """Return, by position, what each store writes and what each reduce takes in.
+
+    `read` gives a load or an index, in its stored dtype. All reads come before anything is written.
+    """
+    known: dict[int, builder.Value] = {}
+    results = {}
+    for position, value in enumerate(plan.values):
+        if value.op in ("load", "index"):
+            known[position] = read(value).astype(casts.carrier(value.dtype))
+        elif value.op == "map":
+            assert value.loop is not None
+            operands = [known[operand] for operand in value.operands]
+            known[position] = table.define(value.loop.name, value.loop.inputs, value.dtype, operands)
+        elif value.op == "reduce":
+            results[position] = known[value.operands[0]]
+        elif value.operands[0] in known:
+            results[position] = known[value.operands[0]].astype(stored_dtype(value.dtype))
+    return results
+
+
+def fold(value: Value, total: builder.Value, term: builder.Value) -> builder.Value:
+    """Take one more term into a reduce's running total."""
+    assert value.loop is not None
+    return table.define(value.loop.name, value.loop.inputs, value.dtype, [total, term])

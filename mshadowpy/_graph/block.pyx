@@ -1,0 +1,204 @@
+"""Blocks, which hold memory or the node that will fill it, and the views through which a program reaches them."""
+
+cimport cython
+from cpython.mem cimport PyMem_Realloc
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc.stdint cimport uint64_t
+
+from mshadowpy._graph.layout cimport Layout
+from mshadowpy._storage.pool cimport give, take
+
+cdef extern from *:
+    """
+    #define ms_instantiate(type, arguments) ((type)->tp_new((type), (arguments), NULL))
+    """
+    object instantiate "ms_instantiate"(PyTypeObject* type, tuple arguments)
+
+cdef enum:
+    MAX_ORPHAN_BYTES = 1 << 26  # what only pending graphs may keep alive, in the whole process
+
+cdef uint64_t last_stamp = 0
+cdef type view_type = View
+cdef PyObject** orphans = NULL  # borrowed: a block leaves the list as it dies
+cdef Py_ssize_t orphan_count = 0, orphan_capacity = 0, orphan_bytes = 0
+
+
+cdef void add_orphan(Block block) noexcept:
+    global orphans, orphan_count, orphan_capacity, orphan_bytes
+    cdef void* grown
+    if orphan_count == orphan_capacity:
+        grown = PyMem_Realloc(orphans, (2 * orphan_capacity + 64) * sizeof(PyObject*))
+        if grown == NULL:
+            return
+        orphans = <PyObject**>grown
+        orphan_capacity = 2 * orphan_capacity + 64
+    orphans[orphan_count] = <PyObject*>block
+    orphan_count += 1
+    block.orphan_place = orphan_count
+    orphan_bytes += block.size_bytes
+
+
+cdef void remove_orphan(Block block) noexcept:
+    global orphan_count, orphan_bytes
+    orphan_count -= 1
+    orphan_bytes -= block.size_bytes
+    orphans[block.orphan_place - 1] = orphans[orphan_count]
+    (<Block>orphans[orphan_count]).orphan_place = block.orphan_place
+    block.orphan_place = 0
+
+
+cdef Block orphan_over_budget():
+    """While pending graphs keep too much alive, take one block off their account, for its readers to be evaluated."""
+    if orphan_bytes <= MAX_ORPHAN_BYTES:
+        return None
+    cdef Block block = <Block>orphans[orphan_count - 1]
+    remove_orphan(block)
+    return block
+
+
+cdef inline void note_if_orphan(Block block) noexcept:
+    if block.handles == 0 and block.readers and block.data and not block.orphan_place:
+        add_orphan(block)
+
+
+cdef inline void release_edges(Block block) noexcept:
+    cdef PyObject* operands[MAX_OPERANDS]
+    cdef Edge* edge
+    cdef int position, count = block.edge_count
+    block.edge_count = 0
+    # Freeing an operand can run any Python code, so the lists are put right first.
+    for position in range(count):
+        edge = &block.edges[position]
+        operands[position] = edge.block
+        if edge.block:
+            edge.link[0] = edge.next_reader
+            if edge.next_reader:
+                edge.next_reader.link = edge.link
+            (<Block>edge.block).reader_count -= 1
+            Py_XDECREF(edge.layout)
+            edge.block = NULL
+    for position in range(count):
+        Py_XDECREF(operands[position])
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(256)
+cdef class Block:
+    """Memory, or a pending expression that will fill it."""
+
+    def __dealloc__(self):
+        if self.orphan_place:
+            remove_orphan(self)
+        release_edges(self)
+        Py_XDECREF(self.layout)
+        Py_XDECREF(self.nominal)
+        if self.owner:
+            Py_XDECREF(self.owner)
+        elif self.data:
+            give(self.data, self.size_bytes)
+
+    cdef void connect(self, int position, Block operand, Layout layout, Py_ssize_t offset) noexcept:
+        cdef Edge* edge = &self.edges[position]
+        Py_INCREF(operand)
+        Py_INCREF(layout)
+        edge[0] = Edge(<PyObject*>operand, <PyObject*>layout, offset, operand.readers, &operand.readers, <PyObject*>self)
+        if operand.readers:
+            operand.readers.link = &edge.next_reader
+        operand.readers = edge
+        operand.reader_count += 1
+        if is_pending(operand):
+            self.weight += operand.weight
+            self.cost = min(self.cost + operand.cost, MAX_COST)
+            self.reduces |= operand.reduces
+
+    cdef void drop_node(self, State state) noexcept:
+        self.state = state
+        self.weight = self.cost = self.reduces = 0
+        note_if_orphan(self)
+        release_edges(self)
+
+    cdef void release_handle(self) noexcept:
+        self.handles -= 1
+        note_if_orphan(self)
+
+    cdef int ensure_memory(self) except -1:
+        if self.state == DISCARDED:
+            raise RuntimeError(
+                "this expression was taken for a temporary and consumed by a write; "
+                "call eval() on it first, or hold a second reference to it"
+            )
+        if self.data == NULL:
+            self.data = take(self.size_bytes)
+        return 0
+
+
+@cython.no_gc
+@cython.freelist(256)
+cdef class View:
+    """A layout at an offset in a block."""
+
+    def __dealloc__(self):
+        if self.block is not None:
+            self.block.release_handle()
+
+    cdef void rebind(self, Block block, Layout layout, Py_ssize_t offset) noexcept:
+        cdef Block former = self.block
+        block.handles += 1
+        self.block = block
+        self.layout = layout
+        self.offset_bytes = offset
+        if former is not None:
+            former.release_handle()
+
+
+def set_view_type(type subclass):
+    """Make every new view an instance of the class that programs see."""
+    global view_type
+    view_type = subclass
+
+
+cdef Block new_block(Py_ssize_t size_bytes):
+    cdef Block block = Block.__new__(Block)
+    block.size_bytes = size_bytes
+    return block
+
+
+cdef View new_view(Block block, Layout layout, Py_ssize_t offset, int flags):
+    cdef View view = <View>instantiate(<PyTypeObject*>view_type, ())
+    block.handles += 1
+    view.block = block
+    view.layout = layout
+    view.offset_bytes = offset
+    view.flags = flags
+    return view
+
+
+cdef uint64_t new_stamp() noexcept:
+    global last_stamp
+    last_stamp += 1
+    return last_stamp
+
+
+cdef list collect_readers(Block block, uint64_t stamp, list found):
+    cdef Edge* edge = block.readers
+    while edge:
+        if (<Block>edge.reader).stamp != stamp:
+            (<Block>edge.reader).stamp = stamp
+            if (<Block>edge.reader).handles == 0 or (<Block>edge.reader).exempt:
+                found = collect_readers(<Block>edge.reader, stamp, found)
+            elif found is None:
+                found = [<Block>edge.reader]
+            else:
+                found.append(<Block>edge.reader)
+        edge = edge.next_reader
+    return found
+
+
+cdef list reachable_readers(Block block):
+    """The nearest pending blocks that read `block` and that a program can reach, or None.
+
+    Once they are stored, nothing that can be reached depends on `block`. The walk is no deeper than a graph's cap.
+    """
+    return collect_readers(block, new_stamp(), None) if block.readers else None

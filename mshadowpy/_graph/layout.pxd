@@ -1,0 +1,70 @@
+cimport cython
+
+from mshadowpy._ops.dtypes cimport DType
+
+
+cdef enum:
+    MAX_DIMS = 64  # NumPy's
+
+
+@cython.final
+@cython.no_gc
+cdef class Layout:
+    cdef DType dtype
+    cdef int ndim
+    cdef Py_ssize_t size
+    cdef Py_ssize_t* shape
+    cdef Py_ssize_t* strides  # in bytes
+    cdef int rank  # how many axes are longer than 1
+    cdef Py_ssize_t* order  # those axes, by falling stride
+    cdef Py_ssize_t low, high  # the bytes that the elements lie in, from the first element's address
+    cdef bint c_contiguous, f_contiguous
+    cdef bint dense  # contiguous under some order of the axes
+    cdef bint aligned  # every stride is, for the dtype
+    cdef Layout _result  # what an element-wise operation on this alone gives, where that is another layout
+    cdef tuple _shape_tuple
+    cdef Py_ssize_t _inline[12]
+
+    cdef tuple shape_tuple(self)
+
+
+# Layouts are immutable, and equal ones are usually one object, so `is` serves as a fast first test.
+cdef Layout get_layout(DType dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides)
+# `axes` lists every axis, outermost first; NULL is C order.
+cdef Layout dense_layout(DType dtype, int ndim, const Py_ssize_t* shape, const int* axes)
+cdef Layout result_layout(str name, DType dtype, void** operands, int count)
+cdef Layout copy_layout(Layout source, DType dtype, object order)
+cdef int parse_shape(object shape, Py_ssize_t* extents) except -1  # returns the number of axes
+
+
+cdef inline bint same_shape(Layout a, Layout b) noexcept:
+    cdef int axis
+    if a is b:
+        return True
+    if a.ndim != b.ndim:
+        return False
+    for axis in range(a.ndim):
+        if a.shape[axis] != b.shape[axis]:
+            return False
+    return True
+
+
+cdef inline bint same_order(Layout a, Layout b) noexcept:
+    """For two layouts of one shape."""
+    cdef int position
+    for position in range(a.rank):
+        if a.order[position] != b.order[position]:
+            return False
+    return True
+
+
+cdef inline bint same_layout(Layout a, Layout b) noexcept:
+    cdef int position
+    if a is b:
+        return True
+    if a.dtype is not b.dtype or not same_shape(a, b):
+        return False
+    for position in range(a.rank):
+        if a.strides[a.order[position]] != b.strides[a.order[position]]:
+            return False
+    return True

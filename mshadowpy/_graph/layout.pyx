@@ -1,0 +1,242 @@
+"""Layouts: a dtype, a shape and strides, and NumPy's rules for the layout of a result."""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.number cimport PyIndex_Check, PyNumber_Index
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from libc.stdint cimport uint64_t
+
+from mshadowpy._ops.dtypes cimport DType
+from mshadowpy._storage.system cimport magnitude
+
+cdef enum:
+    INLINE_DIMS = 4
+    RECENT_BITS = 10
+
+cdef list recent = [None] * (1 << RECENT_BITS)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(32)
+cdef class Layout:
+    """Where the elements of a view lie, relative to its first."""
+
+    def __dealloc__(self):
+        if self.shape != self._inline:
+            PyMem_Free(self.shape)
+
+    cdef tuple shape_tuple(self):
+        if self._shape_tuple is None:
+            self._shape_tuple = as_tuple(self.shape, self.ndim)
+        return self._shape_tuple
+
+
+cdef tuple as_tuple(const Py_ssize_t* numbers, int count):
+    return tuple([numbers[position] for position in range(count)])
+
+
+cdef Py_ssize_t count_elements(DType dtype, int ndim, const Py_ssize_t* shape) except -1:
+    cdef Py_ssize_t size = 1
+    cdef double size_bytes = dtype.itemsize
+    cdef int axis
+    for axis in range(ndim):
+        if shape[axis] < 0:
+            raise ValueError(f"negative dimensions are not allowed: {as_tuple(shape, ndim)}")
+        size_bytes *= max(shape[axis], 1)
+        if size_bytes >= <double>PY_SSIZE_T_MAX:
+            raise ValueError(f"shape {as_tuple(shape, ndim)} of {dtype.descr} is too big for any memory")
+        size *= shape[axis]
+    return size
+
+
+cdef void classify(Layout layout) noexcept:
+    cdef Py_ssize_t stride, expected = layout.dtype.itemsize
+    cdef int axis, position
+    layout.high = layout.dtype.itemsize
+    layout.aligned = True
+    for axis in range(layout.ndim):
+        if layout.shape[axis] <= 1:
+            continue
+        stride = layout.strides[axis]
+        layout.aligned &= stride & (layout.dtype.alignment - 1) == 0
+        if stride < 0:
+            layout.low += stride * (layout.shape[axis] - 1)
+        else:
+            layout.high += stride * (layout.shape[axis] - 1)
+        position = layout.rank
+        while position and magnitude(layout.strides[layout.order[position - 1]]) < magnitude(stride):
+            layout.order[position] = layout.order[position - 1]
+            position -= 1
+        layout.order[position] = axis
+        layout.rank += 1
+    layout.dense = layout.c_contiguous = layout.f_contiguous = True
+    if layout.size == 0:
+        layout.low = layout.high = 0
+        return
+    for position in range(layout.rank - 1, -1, -1):
+        axis = layout.order[position]
+        if layout.strides[axis] != expected:
+            layout.dense = layout.c_contiguous = layout.f_contiguous = False
+        elif position and layout.order[position - 1] > axis:
+            layout.c_contiguous = False
+        elif position:
+            layout.f_contiguous = False
+        expected *= layout.shape[axis]
+
+
+cdef Layout get_layout(DType dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides):
+    cdef uint64_t digest = dtype.code + 1
+    cdef int axis
+    for axis in range(ndim):
+        digest = (digest * 31 + <uint64_t>shape[axis]) * 0x100000001B3ULL + <uint64_t>strides[axis]
+    digest = (digest * 0x9E3779B97F4A7C15ULL) >> (64 - RECENT_BITS)
+    cdef Layout layout = <Layout>recent[digest]
+    if layout is not None and layout.dtype is dtype and layout.ndim == ndim:
+        for axis in range(ndim):
+            if layout.shape[axis] != shape[axis] or layout.strides[axis] != strides[axis]:
+                break
+        else:
+            return layout
+    layout = Layout.__new__(Layout)
+    layout.size = count_elements(dtype, ndim, shape)
+    layout.dtype = dtype
+    layout.ndim = ndim
+    layout.shape = layout._inline
+    if ndim > INLINE_DIMS:
+        layout.shape = <Py_ssize_t*>PyMem_Malloc(3 * ndim * sizeof(Py_ssize_t))
+        if layout.shape == NULL:
+            raise MemoryError()
+    layout.strides = layout.shape + ndim
+    layout.order = layout.strides + ndim
+    for axis in range(ndim):
+        layout.shape[axis] = shape[axis]
+        layout.strides[axis] = strides[axis]
+    classify(layout)
+    recent[digest] = layout
+    return layout
+
+
+cdef Layout dense_layout(DType dtype, int ndim, const Py_ssize_t* shape, const int* axes):
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef size_t stride = dtype.itemsize  # unsigned, so it may wrap for a shape that get_layout then refuses
+    cdef int position, axis
+    for axis in range(ndim):
+        if shape[axis] == 0:
+            stride = 0
+    for position in range(ndim - 1, -1, -1):
+        axis = axes[position] if axes else position
+        strides[axis] = stride
+        stride *= shape[axis]
+    return get_layout(dtype, ndim, shape, strides)
+
+
+cdef inline Py_ssize_t spread_stride(Layout layout, int axis, int ndim) noexcept:
+    """The size of the stride along an axis of the broadcast result; 0 where the operand says nothing of order."""
+    axis -= ndim - layout.ndim
+    return magnitude(layout.strides[axis]) if axis >= 0 and layout.shape[axis] != 1 else 0
+
+
+cdef void order_axes(void** operands, int count, int ndim, int* axes) noexcept:
+    """NumPy's order "K": an axis moves inside another only if every operand that has both agrees."""
+    cdef Py_ssize_t own, other
+    cdef int axis, position, place, index, inside
+    for axis in range(ndim - 1, -1, -1):
+        place = axis
+        for position in range(axis + 1, ndim):
+            inside = -1
+            for index in range(count):
+                own = spread_stride(<Layout>operands[index], axis, ndim)
+                other = spread_stride(<Layout>operands[index], axes[position], ndim)
+                if own and other:
+                    inside = inside != 0 and own < other
+            if inside == 0:
+                break
+            if inside == 1:
+                place = position
+        for position in range(axis, place):
+            axes[position] = axes[position + 1]
+        axes[place] = axis
+
+
+cdef Layout broadcast_layout(str name, DType dtype, void** operands, int count):
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int axes[MAX_DIMS]
+    cdef int ndim = 0, index, axis, lead
+    cdef Py_ssize_t extent
+    cdef bint c_order = True
+    for index in range(count):
+        ndim = max(ndim, (<Layout>operands[index]).ndim)
+        c_order &= (<Layout>operands[index]).c_contiguous
+    for axis in range(ndim):
+        shape[axis] = 1
+    for index in range(count):
+        lead = ndim - (<Layout>operands[index]).ndim
+        for axis in range(lead, ndim):
+            extent = (<Layout>operands[index]).shape[axis - lead]
+            if shape[axis] == 1:
+                shape[axis] = extent
+            elif extent != 1 and extent != shape[axis]:
+                shapes = " and ".join([str((<Layout>operands[index]).shape_tuple()) for index in range(count)])
+                raise ValueError(f"{name}: operands could not be broadcast together with shapes {shapes}")
+    if c_order:
+        return dense_layout(dtype, ndim, shape, NULL)
+    order_axes(operands, count, ndim, axes)
+    return dense_layout(dtype, ndim, shape, axes)
+
+
+cdef Layout result_layout(str name, DType dtype, void** operands, int count):
+    """The layout of an element-wise result, from those of its array operands."""
+    cdef int index
+    for index in range(1, count):
+        if operands[index] != operands[0]:
+            return broadcast_layout(name, dtype, operands, count)
+    if count == 0:
+        return dense_layout(dtype, 0, NULL, NULL)
+    cdef Layout first = <Layout>operands[0], result
+    if first.dense and first.dtype is dtype and first.rank == first.ndim and first.size:
+        return first
+    if first._result is not None and first._result.dtype is dtype:
+        return first._result
+    result = broadcast_layout(name, dtype, operands, 1)
+    if not first.dense:  # a result is dense, so these references never form a cycle
+        first._result = result
+    return result
+
+
+cdef Layout copy_layout(Layout source, DType dtype, object order):
+    """The layout of a copy, for NumPy's orders "K", "A", "C" and "F"."""
+    cdef int axes[MAX_DIMS]
+    cdef int axis, position = 0
+    if order is not None and order != "K":
+        if order not in ("A", "C", "F", "k", "a", "c", "f"):
+            raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+        order = order.upper()
+        if order == "F" or (order == "A" and source.f_contiguous and not source.c_contiguous):
+            for axis in range(source.ndim):
+                axes[axis] = source.ndim - 1 - axis
+            return dense_layout(dtype, source.ndim, source.shape, axes)
+        if order != "K":
+            return dense_layout(dtype, source.ndim, source.shape, NULL)
+    if source.c_contiguous:
+        return dense_layout(dtype, source.ndim, source.shape, NULL)
+    for axis in range(source.ndim):
+        axes[axis] = axis
+        if source.shape[axis] > 1:
+            axes[axis] = source.order[position]
+            position += 1
+    return dense_layout(dtype, source.ndim, source.shape, axes)
+
+
+cdef int parse_shape(object shape, Py_ssize_t* extents) except -1:
+    if type(shape) is not tuple:
+        shape = (shape,) if PyIndex_Check(shape) and not getattr(shape, "ndim", 0) else tuple(shape)
+    cdef Py_ssize_t ndim = len(<tuple>shape), axis
+    if ndim > MAX_DIMS:
+        raise ValueError(f"a tensor has at most {<int>MAX_DIMS} dimensions, not {ndim}")
+    for axis in range(ndim):
+        try:
+            extents[axis] = PyNumber_Index((<tuple>shape)[axis])
+        except OverflowError:
+            raise ValueError(f"shape {shape} is too big for any memory") from None
+    return ndim

@@ -1,0 +1,19 @@
+from cpython.object cimport PyObject
+from libc.stdint cimport uint64_t
+
+from mshadowpy._graph.block cimport Block, View
+from mshadowpy._graph.layout cimport Layout
+from mshadowpy._ops.loops cimport Loop
+
+
+cdef enum:
+    MAX_NODES = 160  # behind one block; it also bounds the depth of every walk over a graph
+
+# An operand is a view, or a number that is packed as the loop's input dtype; None is returned if one does not fit.
+cdef Block map_node(Loop loop, PyObject** operands, Layout layout)
+cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims)
+cdef Block index_node(Py_ssize_t length, int code)  # of an int32 or int64 dtype
+cdef void read_back(Block block, View target) noexcept
+cdef void refresh_costs(Block block, uint64_t stamp) noexcept
+cdef bint over_cap(Block block) noexcept
+cdef void forget_fusion(Block block) noexcept

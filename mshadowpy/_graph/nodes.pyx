@@ -1,0 +1,158 @@
+"""Builds pending blocks. Nothing here evaluates."""
+
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport uint64_t
+
+from mshadowpy._graph.block cimport (
+    INDEX, MAP, MAX_COST, REDUCE, Block, State, View, is_pending, new_block, new_stamp, scalar_bytes
+)
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, result_layout
+from mshadowpy._ops.dtypes cimport dtype_at, pack_number
+from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, cast_loop
+from mshadowpy._ops.order cimport CHAIN, MIN_KEPT_RUN
+
+
+cdef inline Block pending_block(State state, Layout layout, PyObject* loop):
+    cdef Block block = new_block(layout.size * layout.dtype.itemsize)
+    Py_INCREF(layout)
+    block.layout = <PyObject*>layout
+    block.loop = loop
+    block.state = state
+    block.weight = 1
+    return block
+
+
+cdef Block map_node(Loop loop, PyObject** operands, Layout layout):
+    """Without a `layout`, the result gets the one that NumPy would give it."""
+    cdef void* layouts[MAX_OPERANDS]
+    cdef bint is_view[MAX_OPERANDS]
+    cdef int position, count = 0
+    for position in range(loop.arity):
+        is_view[position] = isinstance(<object>operands[position], View)
+        if is_view[position]:
+            layouts[count] = <void*>(<View>operands[position]).layout
+            count += 1
+    if layout is None:
+        layout = result_layout(loop.name, loop.result, layouts, count)
+    cdef Block block = pending_block(MAP, layout, <PyObject*>loop)
+    block.cost = loop.cost
+    block.edge_count = loop.arity
+    for position in range(loop.arity):
+        if is_view[position]:
+            block.connect(
+                position,
+                (<View>operands[position]).block,
+                (<View>operands[position]).layout,
+                (<View>operands[position]).offset_bytes,
+            )
+        elif not pack_number(
+            <object>operands[position], dtype_at(loop.input_codes[position]), scalar_bytes(&block.edges[position])
+        ):
+            return None
+    return block
+
+
+cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
+    """Fold `loop` over axes that are neighbours in the operand's nominal order, and hold two or more elements."""
+    cdef void* source = <void*>operand.layout
+    cdef Layout nominal = result_layout(loop.name, operand.layout.dtype, &source, 1)
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int order[MAX_DIMS]
+    cdef int renumbered[MAX_DIMS]
+    cdef Py_ssize_t length = 1, kept_run = 1
+    cdef int axis, position, ndim = 0, kept = 0
+    for axis in range(nominal.ndim):
+        if keepdims or not axes >> axis & 1:
+            shape[ndim] = 1 if axes >> axis & 1 else nominal.shape[axis]
+            renumbered[axis] = order[ndim] = ndim
+            ndim += 1
+    for position in range(nominal.rank):
+        axis = nominal.order[position]
+        if axes >> axis & 1:
+            length *= nominal.shape[axis]
+            kept_run = 1
+        else:
+            kept_run *= nominal.shape[axis]
+            while shape[kept] == 1:
+                kept += 1
+            order[kept] = renumbered[axis]
+            kept += 1
+    cdef Block block = pending_block(REDUCE, dense_layout(loop.result, ndim, shape, order), <PyObject*>loop)
+    block.edge_count = 1
+    block.connect(0, operand.block, operand.layout, operand.offset_bytes)
+    Py_INCREF(nominal)
+    block.nominal = <PyObject*>nominal
+    block.reduces = True
+    block.reduced_axes = axes
+    block.in_lanes = length > CHAIN and kept_run < MIN_KEPT_RUN
+    block.cost = MAX_COST
+    return block
+
+
+cdef Block index_node(Py_ssize_t length, int code):
+    return pending_block(INDEX, dense_layout(dtype_at(code), 1, &length, NULL), NULL)
+
+
+cdef void read_back(Block block, View target) noexcept:
+    """Make a pending block a copy of the view that it was just assigned to. Its copy loop must exist already."""
+    cdef int code = target.layout.dtype.code
+    cdef Loop copy = cast_loop(code, code)
+    block.drop_node(MAP)
+    block.loop = <PyObject*>copy
+    block.weight = block.edge_count = 1
+    block.fused_in = 0
+    block.connect(0, target.block, target.layout, target.offset_bytes)
+
+
+cdef void refresh_costs(Block block, uint64_t stamp) noexcept:
+    """Leave out of the estimates what has been stored since the graph was built."""
+    cdef PyObject* operand
+    cdef int position
+    if block.stamp == stamp or not is_pending(block) or block.assumed:
+        return
+    block.stamp = stamp
+    if block.state == MAP:
+        block.cost = (<Loop>block.loop).cost
+        block.reduces = False
+    for position in range(block.edge_count):
+        operand = block.edges[position].block
+        if operand and not (<Block>operand).assumed:
+            refresh_costs(<Block>operand, stamp)
+            block.cost = min(block.cost + (<Block>operand).cost, MAX_COST)
+            block.reduces |= (<Block>operand).reduces
+
+
+cdef int count_nodes(Block block, uint64_t stamp) noexcept:
+    cdef int position, count = 1
+    if block.stamp == stamp or not is_pending(block):
+        return 0
+    block.stamp = stamp
+    for position in range(block.edge_count):
+        if block.edges[position].block:
+            count += count_nodes(<Block>block.edges[position].block, stamp)
+    return count
+
+
+cdef bint over_cap(Block block) noexcept:
+    """Say whether the graph is too large. A weight counts a shared node once for each use, so it is checked first."""
+    if block.weight > MAX_NODES:
+        block.weight = count_nodes(block, new_stamp())
+    return block.weight > MAX_NODES
+
+
+cdef void clear_marks(Block block, uint64_t stamp) noexcept:
+    cdef int position
+    if block.stamp != stamp and is_pending(block) and not block.reduces:
+        block.fused_in = 0
+    if block.stamp != stamp:
+        block.stamp = stamp
+        for position in range(block.edge_count):
+            if block.edges[position].block:
+                clear_marks(<Block>block.edges[position].block, stamp)
+
+
+cdef void forget_fusion(Block block) noexcept:
+    """Let the next evaluation fuse the element-wise part of this graph as if it were the first."""
+    refresh_costs(block, new_stamp())
+    clear_marks(block, new_stamp())

@@ -1,0 +1,1 @@
+"""The constants of a reduction's order, which order.pxd describes."""

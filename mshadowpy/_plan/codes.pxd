@@ -1,0 +1,30 @@
+# The key of a pass: a header, then one Code for each value. It holds no scalar, address or size.
+from libc.stdint cimport uint16_t
+
+
+cpdef enum Head:  # and what the Code's three fields hold
+    HEADER  # the reduced axis, the axes that a tile has, whether the reduction is split
+    LOAD  # dtype, access, whether a store writes the same elements
+    INDEX_VALUE  # dtype, access
+    STORE  # operand, access, whether a load reads the same elements
+    CAST  # operand, dtype
+    FOLD  # operand, loop
+    FIRST_LOOP  # plus the loop's number: up to three operands
+
+# A tile has two axes, and these are their bits in a mask. An access is `mask + STEP_UNIT * Step`.
+cpdef enum:
+    ROWS = 1
+    COLS = 2
+    STEP_UNIT = 4
+
+# How an access moves along its vector axis: the columns if it varies over them, else the rows.
+cpdef enum Step:
+    UNIT
+    REVERSED
+    STRIDED
+    TRANSPOSED  # strided, but consecutive along the rows
+    SCATTERED  # unaligned, or spread over several axes that other accesses cover with one stride
+
+cdef struct Code:
+    uint16_t head
+    uint16_t fields[3]

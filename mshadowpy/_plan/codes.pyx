@@ -1,0 +1,1 @@
+"""The numbers in a pass's key, which codes.pxd describes."""

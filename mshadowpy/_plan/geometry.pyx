@@ -1,0 +1,167 @@
+"""Arranges a pass's axes as outer axes, rows and columns, and classifies how each access moves over a tile."""
+
+from libc.stdint cimport uint64_t
+
+from mshadowpy._graph.layout cimport Layout
+from mshadowpy._ops.order cimport CHAIN, LANES_PIECE, MIN_KEPT_RUN
+from mshadowpy._plan.codes cimport (
+    COLS, HEADER, REVERSED, ROWS, SCATTERED, STEP_UNIT, STORE, STRIDED, TRANSPOSED, UNIT, Code
+)
+from mshadowpy._plan.domain cimport NO_STRIDES, Domain, Strides
+from mshadowpy._plan.lowering cimport Access, Lowering
+from mshadowpy._storage.system cimport magnitude
+
+cdef enum:
+    SHORT_ROW_BYTES = 64  # shorter rows are joined, at the price of packing the accesses that do not run on
+    SHORT_ROW = 12
+
+
+cdef inline bint runs_on(const Strides* strides, int outer, int inner, Py_ssize_t inner_extent) noexcept:
+    return strides.along[outer] == strides.along[inner] * inner_extent
+
+
+cdef inline void clear(Group* group) noexcept:
+    group.count = 0
+    group.length = 1
+
+
+cdef void gather_axes(const Domain* domain, uint64_t chosen, Group* group) noexcept:
+    """Fill `group` with the chosen axes, as one wherever every access runs on from one into the next."""
+    cdef int axis, number
+    cdef bint joins
+    clear(group)
+    for axis in range(domain.count):
+        if not chosen >> axis & 1:
+            continue
+        joins = group.count > 0
+        number = NO_STRIDES + 1
+        while joins and number < domain.strides_count:
+            joins = runs_on(&domain.strides[number], group.axes[group.count - 1], axis, domain.extents[axis])
+            number += 1
+        if not joins:
+            group.extents[group.count] = 1
+            group.count += 1
+        group.axes[group.count - 1] = axis
+        group.extents[group.count - 1] *= domain.extents[axis]
+        group.length *= domain.extents[axis]
+
+
+cdef void move_axis(Group* source, int position, Group* target) noexcept:
+    """Make one of the source's axes the target's outermost."""
+    cdef int place
+    for place in range(target.count, 0, -1):
+        target.axes[place] = target.axes[place - 1]
+        target.extents[place] = target.extents[place - 1]
+    target.axes[0] = source.axes[position]
+    target.extents[0] = source.extents[position]
+    target.length *= source.extents[position]
+    target.count += 1
+    source.count -= 1
+    source.length = 1
+    for place in range(source.count):
+        if place >= position:
+            source.axes[place] = source.axes[place + 1]
+            source.extents[place] = source.extents[place + 1]
+        source.length *= source.extents[place]
+
+
+cdef void take_columns(Geometry* geometry, Py_ssize_t enough) noexcept:
+    clear(&geometry.cols)
+    while geometry.outer.count and geometry.cols.length < enough:
+        move_axis(&geometry.outer, geometry.outer.count - 1, &geometry.cols)
+
+
+cdef int best_row_axis(const Domain* domain, const Geometry* geometry) noexcept:
+    """The axis along which a transposed access is consecutive, so that a tile uses whole cache lines of it."""
+    cdef const Strides* strides
+    cdef int number, position, col = geometry.cols.axes[geometry.cols.count - 1]
+    for number in range(NO_STRIDES + 1, domain.strides_count):
+        strides = &domain.strides[number]
+        if magnitude(strides.along[col]) > strides.itemsize:
+            for position in range(geometry.outer.count):
+                if magnitude(strides.along[geometry.outer.axes[position]]) == strides.itemsize:
+                    return position
+    return geometry.outer.count - 1
+
+
+cdef inline bint has_one_stride(const Strides* strides, const Group* group, Py_ssize_t* stride,
+                                bint* varies) noexcept:
+    cdef int position
+    cdef bint single = True
+    stride[0] = strides.along[group.axes[group.count - 1]] if group.count else 0
+    varies[0] = stride[0] != 0
+    for position in range(group.count - 1):
+        varies[0] |= strides.along[group.axes[position]] != 0
+        single &= runs_on(strides, group.axes[position], group.axes[position + 1], group.extents[position + 1])
+    return single
+
+
+cdef void classify(Strides* strides, Geometry* geometry) noexcept:
+    cdef bint over_rows, over_cols
+    cdef bint single = has_one_stride(strides, &geometry.rows, &strides.row, &over_rows)
+    single &= has_one_stride(strides, &geometry.cols, &strides.col, &over_cols)
+    cdef Py_ssize_t stride = strides.col if over_cols else strides.row
+    cdef int step = STRIDED
+    if not single or not (<Layout>strides.layout).aligned:
+        step = SCATTERED
+    elif stride == strides.itemsize or stride == 0:
+        step = UNIT
+    elif stride == -strides.itemsize:
+        step = REVERSED
+    elif over_cols and strides.row == strides.itemsize:
+        if min(geometry.rows.length, geometry.cols.length) >= MIN_TRANSPOSED:
+            step = TRANSPOSED
+            geometry.transposed = True
+    strides.access = ROWS * over_rows + COLS * over_cols + STEP_UNIT * step
+
+
+cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
+    cdef Domain* domain = &lowering.domain
+    cdef Py_ssize_t itemsize = 1
+    cdef int number
+    gather_axes(domain, ~domain.reduced, &geometry.outer)
+    clear(&geometry.rows)
+    geometry.split = geometry.transposed = False
+    if not domain.reduced:
+        geometry.reduced = 0
+        if geometry.outer.count > 1:
+            for number in range(NO_STRIDES + 1, domain.strides_count):
+                itemsize = max(itemsize, domain.strides[number].itemsize)
+        take_columns(geometry, max(SHORT_ROW, SHORT_ROW_BYTES // itemsize))
+    elif lowering.in_lanes:
+        geometry.reduced = COLS
+        gather_axes(domain, domain.reduced, &geometry.cols)
+        geometry.split = geometry.cols.length > LANES_PIECE and not lowering.phased
+    else:
+        geometry.reduced = ROWS
+        gather_axes(domain, domain.reduced, &geometry.rows)
+        take_columns(geometry, MIN_KEPT_RUN)
+        geometry.split = geometry.rows.length > CHAIN * CHAIN and not lowering.phased
+    if geometry.outer.count and geometry.reduced != ROWS:
+        move_axis(&geometry.outer, best_row_axis(domain, geometry), &geometry.rows)
+    for number in range(NO_STRIDES + 1, domain.strides_count):
+        classify(&domain.strides[number], geometry)
+    complete_key(lowering, geometry)
+
+
+cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
+    cdef Code* code = &lowering.codes[0]
+    code.head = HEADER
+    code.fields[0] = geometry.reduced
+    code.fields[1] = ROWS * (geometry.rows.count > 0) + COLS
+    code.fields[2] = geometry.split
+    cdef const Access* access
+    cdef const Strides* strides
+    cdef int number
+    for number in range(lowering.access_count):
+        access = &lowering.accesses[number]
+        if access.strides == NO_STRIDES:
+            continue
+        strides = &lowering.domain.strides[access.strides]
+        code = &lowering.codes[access.value]
+        code.fields[1] = strides.access
+        if <size_t>access.data & ((<Layout>strides.layout).dtype.alignment - 1):
+            code.fields[1] = strides.access % STEP_UNIT + STEP_UNIT * SCATTERED
+        if code.head == STORE and geometry.reduced == ROWS and geometry.cols.count == 0:
+            # Such a reduction still gives a row of results, though it is one long.
+            code.fields[1] = strides.access % STEP_UNIT + COLS + STEP_UNIT * SCATTERED

@@ -1,0 +1,54 @@
+from cpython.object cimport PyObject
+from libc.stdint cimport uint8_t, uint64_t
+
+from mshadowpy._graph.block cimport Block, Edge, View
+from mshadowpy._graph.layout cimport Layout
+from mshadowpy._plan.codes cimport Code
+from mshadowpy._plan.domain cimport Domain
+
+
+cdef enum:
+    MAX_VALUES = 4096
+
+cdef enum Role:
+    CONSTANT  # a scalar, or an index, whose `data` counts bytes from the first element
+    READ
+    FILL  # stores a pending block, so `data` is only an offset until the block has memory
+    WRITE  # stores into a view
+
+cdef struct Access:
+    char* data
+    PyObject* block  # borrowed
+    Role role
+    int strides  # an entry of the domain's
+    int value
+
+
+# Everything in it is borrowed from the graph, so it is void as soon as any Python code has run.
+cdef class Lowering:
+    cdef Domain domain
+    cdef Code* codes  # the first is the header, so a value's number is never 0
+    cdef uint8_t* dtypes  # of each value
+    cdef uint8_t* after_fold  # of each value: it depends on a reduction
+    cdef Access* accesses
+    cdef char* scalars
+    cdef PyObject** visited  # the pending blocks that the pass computes
+    cdef int value_count, access_count, scalar_bytes, visited_count, fill_count, write_count
+    cdef bint in_lanes
+    cdef bint phased  # a tile must hold all of the reduced axes
+    cdef list cuts  # blocks that must be stored first; if there are any, the rest is of no use
+
+    cdef bint dry  # allocate nothing
+    cdef uint64_t stamp, evaluation
+    cdef double points  # how many times the value being visited is computed
+    cdef bint in_fold
+    cdef PyObject* expanded  # the outermost block on the path that is read through a broadcast
+
+    cdef void begin(self, Layout layout, uint64_t evaluation, bint dry) noexcept
+    cdef bint has_room(self) noexcept
+    cdef int add_root(self, Block block) except -1
+    cdef int add_write(self, View target, Block node) except -1
+    cdef int finish(self) except -1
+    cdef bint fills(self, list blocks) noexcept
+    cdef void mark_fused(self) noexcept
+    cdef bint overlaps(self) noexcept

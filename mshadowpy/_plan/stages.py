@@ -1,0 +1,241 @@
+"""Schedules a pass as stages over one tile, with scratch buffers for the values that go from one to the next.
+
+Both tiers run stages. Without the compiler a stage is one operation; with it, a stage is a kernel: as many
+operations as can share one sweep of the tile.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from mshadowpy._ops import table
+from mshadowpy._plan.codes import COLS, ROWS, Step
+from mshadowpy._plan.passes import Pass, Value
+
+_IN_KERNELS = (Step.UNIT, Step.REVERSED, Step.STRIDED)
+
+
+class Stage(NamedTuple):
+    """One call on a tile. A slot is an argument of the pass or, counting on from those, a buffer."""
+
+    kind: Literal["pack", "unpack", "loop", "kernel"]
+    varies: int  # the axes that it sweeps; if those are the rows alone, it sees them as its columns
+    slots: tuple[int, ...]  # inputs, then outputs, with the reductions' last
+    value: Value  # what it packs, unpacks or computes; a kernel's last
+    kernel: Pass | None = None
+    folds: tuple[Value, ...] = ()
+    transposes: bool = False  # a copy from consecutive rows to consecutive columns, or back
+
+
+class Buffer(NamedTuple):
+    """Scratch for one value on one tile."""
+
+    varies: int
+    itemsize: int
+
+
+class Schedule(NamedTuple):
+    """A pass, ready to be given routines."""
+
+    stages: list[Stage]
+    buffers: list[Buffer]
+    argument_count: int
+
+
+def _sweep(plan: Pass, value: Value) -> int:
+    return plan.axes if value.op == "reduce" else value.varies
+
+
+def _can_compile(value: Value) -> bool:
+    loop = value.loop
+    return loop is not None and table.can_define(loop.name, loop.inputs, loop.output)
+
+
+def _is_approximate(value: Value) -> bool:
+    return value.loop is not None and table.is_approximate(value.loop.name, value.loop.inputs)
+
+
+def _on_vector_axis(value: Value, sweep: int) -> bool:
+    return bool(value.varies & (COLS if sweep & COLS else ROWS))
+
+
+class _Group(NamedTuple):
+    members: list[int]
+    sweep: int
+    is_kernel: bool
+
+
+def _fused_groups(plan: Pass, waiting: list[int]) -> list[_Group]:
+    """Gather values into kernels. Whatever cannot join the widest one goes first, so that it grows the most."""
+    values, groups = plan.values, []
+    fusible = {at for at in waiting if _can_compile(values[at]) and _sweep(plan, values[at])}
+    while waiting:
+        unknown = set(waiting)
+        ready = [at for at in waiting if unknown.isdisjoint(values[at].operands)]
+        first = min(ready, key=lambda at: (at in fusible, _sweep(plan, values[at])))
+        sweep, members = _sweep(plan, values[first]), [first]
+        if first in fusible:
+            members = []
+            for at in waiting:
+                if at in fusible and _sweep(plan, values[at]) == sweep and unknown.isdisjoint(values[at].operands):
+                    members.append(at)
+                    if values[at].op != "reduce":
+                        unknown.remove(at)
+        groups.append(_Group(members, sweep, first in fusible or _is_approximate(values[first])))
+        waiting = [at for at in waiting if at not in members]
+    return groups
+
+
+def _place_stores(plan: Pass, groups: list[_Group], fuse: bool) -> list[_Group]:
+    """Give each store to the group that computes its value, or else a group of its own after all the others."""
+    values = plan.values
+    homes = {member: group for group in groups for member in group.members}
+    trailing = []
+    for position, store in enumerate(values):
+        if store.op != "store":
+            continue
+        source, home = values[store.operands[0]], homes.get(store.operands[0])
+        if home is None or source.varies != store.varies:
+            direct = False
+        elif store.aliased and (home is not groups[-1] or source.op == "reduce"):
+            direct = False
+        elif fuse and home.is_kernel and source.op == "map":
+            direct = store.step in _IN_KERNELS
+        else:
+            direct = store.step == Step.UNIT and all(values[at].operands != store.operands
+                                                     for at in home.members if values[at].op == "store")  # fmt: skip
+        if home is not None and direct:
+            home.members.append(position)
+        else:
+            compiles = fuse and store.varies & COLS and store.step in _IN_KERNELS
+            copies = table.can_define("cast", (store.dtype,), store.dtype)
+            trailing.append(_Group([position], store.varies, bool(compiles and copies)))
+    return groups + trailing
+
+
+class _Scheduler:
+    def __init__(self, plan: Pass, argument_count: int, fuse: bool) -> None:
+        self.plan = plan
+        self.values = plan.values
+        self.fuse = fuse
+        self.schedule = Schedule([], [], argument_count)
+        self.slots = {at: value.argument for at, value in enumerate(plan.values) if value.op in ("load", "index")}
+        self.packed: set[int] = set()
+        self.spare: dict[Buffer, list[int]] = {}
+
+    def buffer_for(self, value: Value) -> int:
+        buffer = Buffer(value.varies, value.dtype.itemsize)
+        if self.spare.get(buffer):
+            return self.spare[buffer].pop()
+        self.schedule.buffers.append(buffer)
+        return self.schedule.argument_count + len(self.schedule.buffers) - 1
+
+    def inputs(self, group: _Group) -> list[int]:
+        operands = (operand for member in group.members for operand in self.values[member].operands)
+        return list(dict.fromkeys(operand for operand in operands if operand not in group.members))
+
+    def must_pack(self, value: Value, group: _Group) -> bool:
+        stores_it = self.values[group.members[0]].op == "store"
+        if value.step == Step.SCATTERED or (value.aliased and stores_it):
+            return True
+        if self.fuse and group.is_kernel:
+            return value.step == Step.TRANSPOSED and value.op == "load"
+        return value.op == "index" or (value.step != Step.UNIT and _on_vector_axis(value, group.sweep) and not stores_it)
+
+    def pack(self, groups: list[_Group]) -> None:
+        """Copy awkward operands to scratch. Each keeps its buffer, since the next tile may need the same elements."""
+        for group in groups:
+            for at in self.inputs(group):
+                value = self.values[at]
+                if at in self.slots and at not in self.packed and self.must_pack(value, group):
+                    self.packed.add(at)
+                    self.slots[at] = self.buffer_for(value)
+                    slots, transposes = (value.argument, self.slots[at]), value.step == Step.TRANSPOSED
+                    self.schedule.stages.append(Stage("pack", value.varies, slots, value, transposes=transposes))
+
+    def outputs(self, group: _Group, read_later: set[int]) -> list[Value]:
+        """Return the group's stores, with a slot as each one's argument, and add those that later stages need."""
+        stores = []
+        for at in group.members:
+            value = self.values[at]
+            if value.op == "store":
+                (source,) = value.operands
+                if value.step == Step.UNIT and source in group.members:
+                    self.slots.setdefault(source, value.argument)
+                streams = value.step == Step.UNIT and not value.aliased and source not in read_later
+                stores.append(value._replace(streams=streams))
+        for at in group.members:
+            value = self.values[at]
+            if at in read_later and at not in self.slots:
+                self.slots[at] = self.buffer_for(value)
+                stores.append(Value("store", value.dtype, value.varies, (at,), argument=self.slots[at]))
+        return sorted(stores, key=lambda store: self.is_fold(store, group))
+
+    def is_fold(self, store: Value, group: _Group) -> bool:
+        return store.operands[0] in group.members and self.values[store.operands[0]].op == "reduce"
+
+    def kernel(self, group: _Group, inputs: list[int], stores: list[Value]) -> Pass:
+        """Return the group as a pass of its own, whose arguments are the stage's slots."""
+
+        def turned(varies: int) -> int:
+            return varies if group.sweep & COLS else COLS * (varies == group.sweep)
+
+        values = []
+        for at in inputs:
+            value = self.values[at]
+            if value.op in ("load", "index") and at not in self.packed:
+                step = value.step if _on_vector_axis(value, group.sweep) else Step.UNIT
+                values.append(Value(value.op, value.dtype, turned(value.varies), (), None, len(values), step))
+            else:
+                values.append(Value("load", value.dtype, turned(value.varies), argument=len(values)))
+        computed = [at for at in group.members if self.values[at].op != "store"]
+        renumbered = {old: new for new, old in enumerate(inputs + computed)}
+        numbered = [store._replace(argument=len(inputs) + number) for number, store in enumerate(stores)]
+        for value in [*(self.values[at] for at in computed), *numbered]:
+            operands = tuple(renumbered[operand] for operand in value.operands)
+            values.append(value._replace(varies=turned(value.varies), operands=operands, aliased=False))
+        if not self.fuse:
+            # A lone function, which every pass shares: only the vector axis matters to it.
+            values = [value._replace(varies=value.varies | ROWS, streams=False) for value in values]
+        reduces = any(value.op == "reduce" for value in values)
+        return Pass(tuple(values), reduced=self.plan.reduced if reduces else 0)
+
+    def run(self, groups: list[_Group]) -> Schedule:
+        self.pack(groups)
+        last_read = {at: number for number, group in enumerate(groups) for at in self.inputs(group)}
+        for number, group in enumerate(groups):
+            inputs = self.inputs(group)
+            stores = self.outputs(group, {at for at in group.members if at in last_read} | {
+                at for at in inputs if last_read[at] > number})  # fmt: skip
+            folds = tuple(self.values[store.operands[0]] for store in stores if self.is_fold(store, group))
+            first = self.values[group.members[0]]
+            operands = inputs if group.is_kernel else first.operands
+            slots = (*(self.slots[at] for at in operands), *(store.argument for store in stores))
+            if group.is_kernel:
+                stage = Stage("kernel", group.sweep, slots, first, self.kernel(group, inputs, stores), folds)
+            elif first.op == "store":
+                source = self.values[inputs[0]]
+                consecutive = source.varies == first.varies and (source.step == Step.UNIT or inputs[0] in self.packed)
+                stage = Stage("unpack", group.sweep, slots, first, transposes=consecutive and first.step == Step.TRANSPOSED)
+            else:
+                stage = Stage("loop", group.sweep, slots, first, None, folds)
+            self.schedule.stages.append(stage)
+            for at in inputs:
+                if last_read[at] == number and at not in self.packed and self.slots[at] >= self.schedule.argument_count:
+                    buffer = self.schedule.buffers[self.slots[at] - self.schedule.argument_count]
+                    self.spare.setdefault(buffer, []).append(self.slots[at])
+        return self.schedule
+
+
+def schedule(plan: Pass, argument_count: int, fuse: bool, own_math: bool) -> Schedule:
+    """Return the stages of a pass.
+
+    With `fuse`, they are kernels wherever they can be. Otherwise only our math functions are, if `own_math`.
+    """
+    computed = [position for position, value in enumerate(plan.values) if value.op in ("map", "reduce")]
+    if fuse:
+        groups = _fused_groups(plan, computed)
+    else:
+        values = plan.values
+        groups = [_Group([at], _sweep(plan, values[at]), own_math and _is_approximate(values[at])) for at in computed]
+    return _Scheduler(plan, argument_count, fuse).run(_place_stores(plan, groups, fuse))

@@ -1,0 +1,31 @@
+from cpython.object cimport PyObject
+
+from mshadowpy._plan.domain cimport Strides
+from mshadowpy._plan.geometry cimport Geometry
+from mshadowpy._plan.lowering cimport Access
+from mshadowpy._runtime.threads cimport MAX_THREADS
+from mshadowpy._runtime.tiling cimport Tiling
+
+
+# One program, over all the tiles of a pass. The launch owns everything that it points to.
+cdef struct Job:
+    PyObject* program
+    const Geometry* geometry
+    const Access* accesses
+    const Strides* strides
+    int access_count
+    Tiling tiling
+    bint stream
+    bint outer_first  # consecutive tiles differ in their outer position, so that packed operands are reused
+    # Of a split reduction: the results of its pieces, each laid out as (outer, piece, kept).
+    bint finishing  # this job reads them; otherwise it writes them
+    Py_ssize_t pieces
+    char** partials
+    const Py_ssize_t* partial_itemsizes
+    char* frames  # the scratch of each worker
+    Py_ssize_t frame_bytes
+    char ready[MAX_THREADS]  # whose frame is set up
+
+
+cdef Py_ssize_t frame_size(const Job* job) noexcept nogil
+cdef void run_tile(void* job, int worker, Py_ssize_t tile) noexcept nogil

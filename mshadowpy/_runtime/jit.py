@@ -1,0 +1,89 @@
+"""Compiles kernels with llvmlite, and loads them. Importing this module loads LLVM."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Sequence
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from mshadowpy._codegen import cpu, transpose
+from mshadowpy._codegen.module import Module
+from mshadowpy._codegen.target import Target, widest
+from mshadowpy._plan.passes import Pass
+from mshadowpy._runtime import disk_cache
+from mshadowpy._runtime.routine import Routine, kernel_routine
+
+SHOW_IR = int(os.environ.get("MSHADOWPY_DEBUG") or 0) > 1
+
+# llvmlite has one lock for the process, and nothing resets it after a fork; so a fork waits for a compilation.
+_compiling = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release)
+
+
+class Compiler:
+    """Turns passes into routines for one target."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._llvm_target = llvm.Target.from_triple(target.triple)
+        self._machine = self._llvm_target.create_target_machine(target.cpu, target.features, opt=1, jit=True)
+        self._shared: dict[Pass, Routine] = {}
+        self._transposes: dict[int, Routine] = {}
+
+    def machine_code(self, text: str) -> bytes:
+        """Return the object file for a module's IR."""
+        # A context keeps every constant that it has seen, so each module gets its own.
+        with _compiling, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+            module.verify()
+            return bytes(self._machine.emit_object(module))
+
+    def _load(self, module: Module, symbols: Sequence[str], itemsize: int = 0) -> list[Routine]:
+        text = str(module)
+        if SHOW_IR:
+            print(text, file=sys.stderr)
+        code = disk_cache.fetch(f"{llvmlite.__version__} {self.target}\n{text}", lambda: self.machine_code(text))
+        with _compiling:
+            # The engine owns the code, and frees it when the last routine is dropped. It compiles nothing itself.
+            empty = llvm.parse_assembly("")
+            engine = llvm.create_mcjit_compiler(empty, self._llvm_target.create_target_machine(opt=0, jit=True))
+            engine.remove_module(empty)
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine.finalize_object()
+            return [kernel_routine(engine.get_function_address(symbol), engine, itemsize) for symbol in symbols]
+
+    def kernels(self, plans: Sequence[Pass]) -> dict[Pass, Routine]:
+        """Compile passes together."""
+        symbols = {plan: f"kernel{number}" for number, plan in enumerate(dict.fromkeys(plans))}
+        module = Module()
+        for plan, symbol in symbols.items():
+            cpu.define_kernel(module, symbol, plan, self.target)
+        return dict(zip(symbols, self._load(module, list(symbols.values())), strict=True)) if symbols else {}
+
+    def shared_kernels(self, plans: Sequence[Pass]) -> dict[Pass, Routine]:
+        """Return kernels of one math function each. There are few of those, so each is compiled once and kept."""
+        for plan in plans:
+            if plan not in self._shared:
+                self._shared.update(self.kernels([plan]))
+        return self._shared
+
+    def transpose(self, itemsize: int) -> Routine | None:
+        """Return the routine that transposes elements of this size, if there is one."""
+        if itemsize in transpose.ITEMSIZES and itemsize not in self._transposes:
+            module = Module()
+            transpose.define_transpose(module, "transpose", itemsize, self.target)
+            (self._transposes[itemsize],) = self._load(module, ["transpose"], itemsize)
+        return self._transposes.get(itemsize)
+
+
+def host_compiler() -> Compiler | None:
+    """Return the compiler for this processor, or None. Raises OSError where code cannot be made executable."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.check_jit_execution()
+    target = widest(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    return target and Compiler(target)

@@ -1,0 +1,275 @@
+"""Binds a lowered pass to its program and to memory, runs it, and gives the blocks that it fills their elements."""
+
+import os
+import time
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyObject
+from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from libc.string cimport memset
+
+from mshadowpy._graph.block cimport MEMORY, Block, is_pending
+from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
+from mshadowpy._plan.codes cimport COLS, Code
+from mshadowpy._plan.geometry cimport Geometry, arrange
+from mshadowpy._plan.lowering cimport MAX_VALUES, READ, Access, Lowering
+from mshadowpy._runtime.executor cimport Job, frame_size, run_tile
+from mshadowpy._runtime.plans cimport Plan, find_plan, make_plan
+from mshadowpy._runtime.program cimport PACK, Program
+from mshadowpy._runtime.threads cimport run_tiles, threads_for
+from mshadowpy._runtime.tiling cimport choose_tiles
+from mshadowpy._storage.pool cimport give, take
+from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned
+
+cdef enum:
+    KEEP_GIL_NS = 5000  # a pass this short, on one thread, is not worth releasing the GIL for
+    SIGNAL_NS = 50000000  # how often a long pass looks for Ctrl-C
+    STREAMED_BYTES = 1 << 23  # results this large would not stay in the cache anyway
+    MAX_IDLE_ARENA_BYTES = 1 << 23
+    MAX_IDLE_LAUNCHES = 8
+
+cdef double WAIT_SECONDS = 5e-5
+
+cdef Launch spare = None
+cdef list more_spares = []
+cdef list running = []  # the launches that have released the GIL
+
+
+@cython.final
+cdef class Launch(Lowering):
+    """One pass, from its lowering to its end."""
+
+    def __cinit__(self):
+        self.buffers = <char**>PyMem_Malloc(MAX_VALUES * sizeof(char*))
+        self.sizes = <Py_ssize_t*>PyMem_Malloc(2 * MAX_VALUES * sizeof(Py_ssize_t))
+        if self.buffers == NULL or self.sizes == NULL:
+            raise MemoryError()
+        self.job.geometry = &self.geometry
+        self.job.accesses = self.accesses
+        self.job.strides = self.domain.strides
+
+    def __dealloc__(self):
+        PyMem_Free(self.buffers)
+        PyMem_Free(self.sizes)
+        free_aligned(self.arena)
+
+    cdef bytes key(self):
+        arrange(self, &self.geometry)
+        return PyBytes_FromStringAndSize(<char*>self.codes, self.value_count * sizeof(Code))
+
+    cdef bint run(self) except -1:
+        """Run the pass, or return False if Python code had to run first: the caller then lowers it again."""
+        cdef Geometry* geometry = &self.geometry
+        arrange(self, geometry)
+        cdef double points = geometry.outer.length * geometry.rows.length * geometry.cols.length
+        cdef Plan plan = find_plan(self.codes, self.value_count)
+        if plan is None:
+            make_plan(self.key(), points)
+            return False
+        if not plan.settled and plan.is_hot(points * plan.program.point_ns):
+            plan.build(True)
+            return False
+        if running and is_blocked(self):
+            time.sleep(WAIT_SECONDS)
+            return False
+        self.mark_fused()
+        hold_blocks(self, True)
+        try:
+            allocate_fills(self)
+            if geometry.split:
+                run_split(self, plan)
+            else:
+                self.job.pieces = 0
+                run_job(self, plan.program, geometry.rows.length, geometry.cols.length)
+            commit(self)
+        finally:
+            while self.buffer_count:
+                self.buffer_count -= 1
+                if self.buffers[self.buffer_count]:
+                    give(self.buffers[self.buffer_count], self.sizes[self.buffer_count])
+            hold_blocks(self, False)
+        return True
+
+
+cdef inline void hold_blocks(Launch self, bint hold) noexcept:
+    cdef int position
+    for position in range(self.access_count):
+        if hold:
+            Py_XINCREF(self.accesses[position].block)
+        else:
+            Py_XDECREF(self.accesses[position].block)
+
+
+cdef inline char* add_buffer(Launch self, Py_ssize_t size_bytes) except NULL:
+    self.buffers[self.buffer_count] = take(size_bytes)
+    self.sizes[self.buffer_count] = size_bytes
+    self.buffer_count += 1
+    return self.buffers[self.buffer_count - 1]
+
+
+cdef inline int allocate_fills(Launch self) except -1:
+    cdef int position
+    for position in range(self.access_count - self.fill_count, self.access_count):
+        self.accesses[position].data += <size_t>add_buffer(self, (<Block>self.accesses[position].block).size_bytes)
+    return 0
+
+
+cdef inline void commit(Launch self) noexcept:
+    cdef PyObject* block
+    cdef int number
+    for number in range(self.fill_count):
+        block = self.accesses[self.access_count - self.fill_count + number].block
+        if is_pending(<Block>block):  # unless a signal handler has evaluated it meanwhile
+            (<Block>block).data = self.buffers[number]
+            self.buffers[number] = NULL
+            (<Block>block).drop_node(MEMORY)
+
+
+cdef int run_split(Launch self, Plan plan) except -1:
+    cdef Geometry* geometry = &self.geometry
+    cdef bint along = geometry.reduced == COLS
+    cdef Py_ssize_t kept = geometry.rows.length if along else geometry.cols.length
+    cdef Py_ssize_t* itemsizes = self.sizes + MAX_VALUES
+    cdef Py_ssize_t pieces
+    cdef int position
+    pieces = ceil_div(geometry.cols.length, LANES_PIECE) if along else ceil_div(geometry.rows.length, CHAIN * CHAIN)
+    self.job.pieces = pieces
+    self.job.partials = self.buffers + self.buffer_count
+    self.job.partial_itemsizes = itemsizes
+    for position in range(len(plan.partial_itemsizes)):
+        itemsizes[position] = plan.partial_itemsizes[position]
+        add_buffer(self, geometry.outer.length * pieces * kept * itemsizes[position])
+    self.job.finishing = False
+    run_job(self, plan.program, geometry.rows.length, geometry.cols.length)
+    self.job.finishing = True
+    return run_job(self, plan.finish, kept if along else pieces, pieces if along else kept)
+
+
+cdef bint packs_repeat(Launch self, Program program) noexcept:
+    """Say whether some packed operand is the same from one outer position to the next."""
+    cdef int position, argument, axis = self.geometry.outer.axes[self.geometry.outer.count - 1]
+    for position in range(program.stage_count):
+        argument = program.stages[position].slots[0]
+        if program.stages[position].kind == PACK and argument < self.access_count:
+            if self.domain.strides[self.accesses[argument].strides].along[axis] == 0:
+                return True
+    return False
+
+
+cdef int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols) except -1:
+    cdef Job* job = &self.job
+    cdef double points = self.geometry.outer.length * rows * cols, work_ns = points * program.point_ns
+    cdef int threads = threads_for(work_ns)
+    cdef Py_ssize_t tile
+    job.program = <PyObject*>program
+    job.access_count = self.access_count
+    job.stream = points * program.streamed_bytes >= STREAMED_BYTES
+    job.outer_first = self.geometry.outer.count and packs_repeat(self, program)
+    job.tiling.rows = rows
+    job.tiling.cols = cols
+    choose_tiles(&job.tiling, &self.geometry, program, job.pieces and not job.finishing, threads)
+    threads = <int>min(threads, job.tiling.count)
+    job.frame_bytes = frame_size(job)
+    if threads * job.frame_bytes > self.arena_bytes:
+        grow_arena(self, threads * job.frame_bytes)
+    job.frames = self.arena
+    if threads == 1 and work_ns < KEEP_GIL_NS:
+        job.ready[0] = False
+        for tile in range(job.tiling.count):
+            run_tile(job, 0, tile)
+        return 0
+    memset(job.ready, 0, threads)
+    # A write is never left half done, so it is not interrupted.
+    return run_released(self, threads, 1 if self.write_count else <Py_ssize_t>(work_ns / threads / SIGNAL_NS) + 1)
+
+
+cdef int grow_arena(Launch self, Py_ssize_t size_bytes) except -1:
+    free_aligned(self.arena)
+    self.arena = <char*>allocate_aligned(size_bytes)
+    self.arena_bytes = size_bytes if self.arena else 0
+    if self.arena == NULL:
+        raise MemoryError(f"cannot allocate {size_bytes:,} bytes of scratch")
+    return 0
+
+
+cdef int run_released(Launch self, int threads, Py_ssize_t rounds) except -1:
+    cdef Job* job = &self.job
+    cdef Py_ssize_t first = 0, step = ceil_div(job.tiling.count, rounds)
+    self.thread = PyThread_get_thread_ident()
+    running.append(self)
+    try:
+        while first < job.tiling.count:
+            if first:
+                PyErr_CheckSignals()
+            with nogil:
+                run_tiles(run_tile, job, first, min(first + step, job.tiling.count), threads)
+            first += step
+    finally:
+        running.remove(self)
+    return 0
+
+
+cdef bint is_busy(PyObject* block, bint to_write) noexcept:
+    """Say whether a pass of another thread writes `block`, or reads it while this thread means to write."""
+    cdef Launch other
+    cdef int position
+    for other in running:
+        if other.thread != <unsigned long>PyThread_get_thread_ident():
+            for position in range(other.access_count):
+                if other.accesses[position].block == block and (to_write or other.accesses[position].role != READ):
+                    return True
+    return False
+
+
+cdef bint is_blocked(Launch self) noexcept:
+    cdef Access* access
+    cdef int position
+    for position in range(self.access_count):
+        access = &self.accesses[position]
+        if access.block and is_busy(access.block, access.role != READ):
+            return True
+    return False
+
+
+cdef int wait_for(Block block, bint to_write) except -1:
+    """Return whether it had to wait, and so let other code run."""
+    cdef bint waited = False
+    while running and is_busy(<PyObject*>block, to_write):
+        time.sleep(WAIT_SECONDS)
+        waited = True
+    return waited
+
+
+cdef Launch take_launch():
+    global spare
+    cdef Launch launch = spare
+    if launch is None:
+        return more_spares.pop() if more_spares else Launch.__new__(Launch)
+    spare = None
+    return launch
+
+
+cdef void give_launch(Launch launch) noexcept:
+    global spare
+    if launch.cuts:
+        del launch.cuts[:]
+    if launch.arena_bytes > MAX_IDLE_ARENA_BYTES:
+        free_aligned(launch.arena)
+        launch.arena = NULL
+        launch.arena_bytes = 0
+    if spare is None:
+        spare = launch
+    elif len(more_spares) < MAX_IDLE_LAUNCHES:
+        more_spares.append(launch)
+
+
+def _forget_other_threads():
+    running[:] = [launch for launch in running if (<Launch>launch).thread == <unsigned long>PyThread_get_thread_ident()]
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)

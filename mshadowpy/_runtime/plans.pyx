@@ -1,0 +1,96 @@
+"""The bounded cache of plans, by key, and the choice of when to compile one."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memcpy
+
+from mshadowpy._plan.codes cimport Code
+
+from mshadowpy._plan.passes import decode
+from mshadowpy._runtime import programs
+from mshadowpy._runtime.threads import get_num_threads
+
+cdef enum:
+    RECENT_BITS = 9
+    MAX_PLANS = 1024  # a compiled one takes about 50 kB
+    # A pass is compiled once it has run for this long, counting each call as CALL_NS more than its work.
+    HOT_NS = 2000000
+    CALL_NS = 10000
+    AT_ONCE_NS = 40000000  # and before it first runs, if that would take longer than compiling
+
+cdef dict plans = {}
+cdef list recent = [None] * (1 << RECENT_BITS)
+cdef str tier = None
+
+
+@cython.final
+cdef class Plan:
+    """What is known of one key."""
+
+    cdef bint is_hot(self, double work_ns) noexcept:
+        cdef bint hot = self.heat_ns > HOT_NS or work_ns > AT_ONCE_NS
+        self.heat_ns += work_ns + CALL_NS
+        return hot
+
+    cdef int build(self, bint fuse) except -1:
+        self.settled |= fuse
+        self.program, self.finish, self.partial_itemsizes = programs.build(decode(self.key), fuse)
+        return 0
+
+
+cdef Plan find_plan(const Code* codes, int count):
+    cdef uint64_t word, digest = 0
+    cdef Py_ssize_t size = count * sizeof(Code)
+    cdef int position
+    for position in range(count):
+        memcpy(&word, &codes[position], sizeof(Code))
+        digest = (digest << 5 | digest >> 59) + word * 0x9E3779B97F4A7C15ULL
+    digest = (digest * 0x9E3779B97F4A7C15ULL) >> (64 - RECENT_BITS)
+    cdef Plan plan = <Plan>recent[digest]
+    if plan is None or PyBytes_GET_SIZE(plan.key) != size or memcmp(PyBytes_AS_STRING(plan.key), codes, size):
+        plan = <Plan>plans.get(PyBytes_FromStringAndSize(<char*>codes, size))
+        if plan is None:
+            return None
+        recent[digest] = plan
+    plan.used = True
+    return plan
+
+
+cdef int make_room() except -1:
+    """Drop the oldest plans that have not run since they were last looked at."""
+    cdef Plan plan
+    while len(plans) >= MAX_PLANS:
+        plan = plans.pop(next(iter(plans)))
+        if plan.used:
+            plan.used = False
+            plans[plan.key] = plan
+        elif plan in recent:
+            recent[recent.index(plan)] = None
+    return 0
+
+
+cdef int make_plan(bytes key, double points) except -1:
+    cdef Plan plan = Plan.__new__(Plan)
+    get_num_threads()
+    plan.key = key
+    plan.settled = tier is not None
+    plan.build(tier == "compiler" or (tier is None and points * programs.point_ns(decode(key), False) > AT_ONCE_NS))
+    make_room()
+    plans[key] = plan
+    return 0
+
+
+def force_tier(name):
+    """Run every pass on the "executor" or on the "compiler", or with None choose as usual. Forgets all plans."""
+    global tier
+    if name not in (None, "executor", "compiler"):
+        raise ValueError(f"unknown tier {name!r}")
+    tier = name
+    plans.clear()
+    recent[:] = [None] * len(recent)
+
+
+def plan_count():
+    """Return how many plans are cached."""
+    return len(plans)

@@ -1,0 +1,178 @@
+"""The thread pool. Workers claim tiles, the caller works too, and it never waits for one that has not started."""
+
+import operator
+import os
+
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock, PyThread_type_lock
+)
+from libc.stdint cimport int64_t
+
+from mshadowpy._storage.system cimport atomic_add, atomic_exchange, atomic_load, now_ns, pause, yield_core
+
+from mshadowpy._runtime.cores import default_threads
+
+cdef extern from "pythread.h":
+    unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
+
+cdef enum:
+    SPIN_NS = 100000  # an idle worker looks for a job this long, which is too short to hold up BLAS, then sleeps
+    SHARE_NS = 3000  # the least work that is worth handing to one more thread that is awake
+    WAKE_NS = 40000  # and to one that must be woken first
+
+# Each on its own cache lines.
+cdef struct Share:  # a thread's tiles: the same ones in each pass, so that they stay in its cache
+    int64_t next
+    int64_t end
+    char padding[112]
+
+cdef struct Worker:
+    int64_t asleep
+    PyThread_type_lock bell
+    char padding[112]
+
+cdef struct Pool:
+    int64_t serial  # odd while a job is open
+    TileRunner runner
+    void* job
+    int threads
+    char padding[128]
+    int64_t inside  # workers that may be looking at the job
+    char more_padding[128]
+    int64_t taken  # by a caller; any other runs its tiles alone
+    int64_t last_job_ns
+
+cdef Pool pool
+cdef Share shares[MAX_THREADS]
+cdef Worker workers[MAX_THREADS]
+cdef int started = 1  # with the caller
+cdef int limit = 0  # 0 until it is first asked for
+
+
+cdef void work(int worker) noexcept nogil:
+    cdef Share* share
+    cdef int64_t tile
+    cdef int turn
+    for turn in range(pool.threads):
+        share = &shares[(worker + turn) % pool.threads]
+        while atomic_load(&share.next) < share.end:
+            tile = atomic_add(&share.next, 1)
+            if tile < share.end:
+                pool.runner(pool.job, worker, tile)
+
+
+cdef inline bint is_new(int64_t serial, int64_t done) noexcept nogil:
+    return serial & 1 and serial != done
+
+
+cdef void await_job(Worker* worker, int64_t done) noexcept nogil:
+    cdef int64_t deadline = now_ns() + SPIN_NS
+    while now_ns() < deadline:
+        for _ in range(64):
+            if is_new(atomic_load(&pool.serial), done):
+                return
+            pause()
+    atomic_exchange(&worker.asleep, 1)
+    # Whoever clears the flag settles it: if a caller has, it rings, and the ring must be taken.
+    if not is_new(atomic_load(&pool.serial), done) or not atomic_exchange(&worker.asleep, 0):
+        PyThread_acquire_lock(worker.bell, WAIT_LOCK)
+
+
+cdef void serve(void* number) noexcept nogil:
+    cdef int worker = <int><size_t>number
+    cdef int64_t serial, done = 0
+    cdef bint needed = True
+    while True:
+        if needed:
+            await_job(&workers[worker], done)
+        else:
+            atomic_exchange(&workers[worker].asleep, 1)
+            PyThread_acquire_lock(workers[worker].bell, WAIT_LOCK)
+        needed = True
+        atomic_add(&pool.inside, 1)
+        serial = atomic_load(&pool.serial)
+        if is_new(serial, done):
+            done = serial
+            needed = worker < pool.threads
+            if needed:
+                work(worker)
+        atomic_add(&pool.inside, -1)
+
+
+cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads) noexcept nogil:
+    cdef Py_ssize_t tile
+    cdef int worker, spins = 0
+    threads = <int>min(threads, end - first)
+    if threads < 2 or atomic_exchange(&pool.taken, 1):
+        for tile in range(first, end):
+            runner(job, 0, tile)
+        return
+    pool.runner = runner
+    pool.job = job
+    pool.threads = threads
+    for worker in range(threads):
+        shares[worker].next = first + (end - first) * worker // threads
+        shares[worker].end = first + (end - first) * (worker + 1) // threads
+    atomic_add(&pool.serial, 1)
+    for worker in range(1, threads):
+        if atomic_load(&workers[worker].asleep) and atomic_exchange(&workers[worker].asleep, 0):
+            PyThread_release_lock(workers[worker].bell)
+    work(0)
+    atomic_add(&pool.serial, 1)
+    while atomic_load(&pool.inside):
+        spins += 1
+        if spins > 4096:
+            yield_core()
+        pause()
+    pool.last_job_ns = now_ns()
+    atomic_exchange(&pool.taken, 0)
+
+
+cdef int threads_for(double work_ns) noexcept:
+    global started
+    cdef int64_t now, since
+    cdef int threads = <int>min(<double>limit, work_ns / SHARE_NS)
+    if threads < 2:
+        return 1
+    if work_ns < 2 * WAKE_NS and (started < 2 or atomic_load(&workers[1].asleep)):
+        # Waking pays for so little only if more such passes follow closely, as the last one did.
+        now = now_ns()
+        since = now - pool.last_job_ns
+        pool.last_job_ns = now + <int64_t>work_ns
+        if since > SPIN_NS // 2:
+            return 1
+    while started < threads:
+        workers[started].asleep = 0
+        workers[started].bell = PyThread_allocate_lock()
+        if workers[started].bell == NULL:
+            break
+        PyThread_acquire_lock(workers[started].bell, WAIT_LOCK)
+        if PyThread_start_new_thread(serve, <void*><size_t>started) == <unsigned long>-1:
+            break
+        started += 1
+    return min(threads, started)
+
+
+def get_num_threads():
+    """Return the most threads that a pass uses."""
+    if limit == 0:
+        set_num_threads(default_threads())
+    return limit
+
+
+def set_num_threads(n):
+    """Set the most threads that a pass uses, the calling one among them. Results do not depend on it."""
+    global limit
+    if operator.index(n) < 1:
+        raise ValueError(f"the number of threads must be at least 1, not {n}")
+    limit = min(n, <int>MAX_THREADS)
+
+
+def _forget_workers():
+    global started
+    started = 1
+    pool.serial = pool.inside = pool.taken = 0
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_workers)

@@ -1,0 +1,64 @@
+"""The size of a tile. It affects speed alone, never a result."""
+
+from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
+from mshadowpy._plan.codes cimport COLS, ROWS
+from mshadowpy._plan.geometry cimport Geometry
+from mshadowpy._runtime.program cimport Program
+from mshadowpy._storage.system cimport ceil_div, round_up
+
+# Chosen with `python -m bench`.
+cdef enum:
+    CACHE_BYTES = 32768  # what the stages of one tile work on, so that it stays in the first-level cache
+    MIN_POINTS = 512  # with fewer, calling the stages costs more than the cache saves
+    MAX_POINTS = 1 << 17  # for one kernel alone, which has no use for a cache
+    TILES_PER_THREAD = 4  # so that a thread which starts late or runs slowly leaves its tiles to the others
+    ALIGNED_COLS = 64  # tiles then start on a cache line, and only a row's last has a partial vector
+    TRANSPOSED_BYTES = 1 << 17
+    TRANSPOSED_ROWS = 128
+    MIN_REDUCED_COLS = 128  # shorter runs of memory defeat the prefetcher
+
+
+cdef inline Py_ssize_t even_share(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit) noexcept:
+    """A multiple of `unit` near `most`, that cuts `length` into parts of about one size."""
+    if length <= most:
+        return length
+    return min(length, ceil_div(ceil_div(length, ceil_div(length, most)), unit) * unit)
+
+
+cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program, bint pieces, int threads) noexcept:
+    """Complete a tiling whose `rows` and `cols` are set. With `pieces`, the reduced axis is cut too."""
+    cdef Py_ssize_t rows = tiling.rows, cols = tiling.cols, points = MAX_POINTS, unit = ALIGNED_COLS
+    if rows * cols > MIN_POINTS:
+        if program.scratch_bytes or program.stage_count > 1:
+            points = max(CACHE_BYTES // (program.scratch_bytes + program.touched_bytes + 1), MIN_POINTS)
+            points = round_up(points, MIN_POINTS)
+        if geometry.transposed:
+            points = max(points, TRANSPOSED_BYTES // max(program.scratch_bytes, 4))
+    if threads > 1:
+        points = min(points, ceil_div(geometry.outer.length * rows * cols, threads * TILES_PER_THREAD))
+    if geometry.cols.count > 1 and geometry.reduced != COLS:
+        # Whole periods of the joined axes, so that a short operand which repeats is packed only once.
+        unit = CHAIN * (cols // geometry.cols.extents[0])
+
+    if geometry.reduced == ROWS:
+        rows = min(rows, CHAIN * CHAIN) if pieces else rows
+        if rows * cols > points:
+            cols = even_share(cols, max(points // rows, MIN_REDUCED_COLS), unit)
+    else:
+        if geometry.reduced == COLS:
+            cols = min(cols, LANES_PIECE) if pieces else cols
+        elif geometry.transposed and rows * cols > points:
+            cols = even_share(cols, max(points // min(rows, TRANSPOSED_ROWS), ALIGNED_COLS), CHAIN)
+        else:
+            cols = even_share(cols, points, unit)
+        if rows * cols > points:
+            rows = even_share(rows, max(points // cols, 1), CHAIN if geometry.transposed and points >= 8 * cols else 1)
+    tiling.tile_rows = rows
+    tiling.tile_cols = cols
+    tiling.row_tiles = ceil_div(tiling.rows, rows)
+    tiling.col_tiles = ceil_div(tiling.cols, cols)
+    tiling.count = geometry.outer.length * tiling.row_tiles * tiling.col_tiles
+    # A kernel likes aligned rows, and a lone loop likes to see the tile as one row.
+    tiling.pitch = round_up(cols, CHAIN) if program.fused else cols
+    if geometry.transposed and tiling.pitch % 128 == 0:
+        tiling.pitch += CHAIN  # or a column of the buffer would lie in a few sets of the cache

@@ -1,0 +1,8 @@
+cimport cython
+
+from mshadowpy._graph.block cimport View
+
+
+@cython.no_gc
+cdef class Arithmetic(View):
+    pass

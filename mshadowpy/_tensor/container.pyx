@@ -1,0 +1,232 @@
+"""TensorContainer: a tensor that owns its memory, pads its rows, and can change its shape."""
+
+import operator
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from cpython.pyport cimport PY_SSIZE_T_MAX
+
+from mshadowpy._graph.block cimport Block, View, new_block, new_view
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout, parse_shape
+from mshadowpy._ops.dtypes cimport FLOAT32, DType, dtype_at, to_dtype
+from mshadowpy._tensor.convert cimport as_view, export
+from mshadowpy._tensor.evaluate cimport keep_budget
+from mshadowpy._tensor.records cimport load_record
+from mshadowpy._tensor.tensor cimport Tensor
+from mshadowpy._tensor.write cimport write_value
+
+from mshadowpy._storage.device import check_device
+from mshadowpy._storage.padding import pitch_bytes
+
+cnp.import_array()
+
+
+cdef View new_storage(object shape, DType dtype, bint pad):
+    """A view of a new block that has no memory yet."""
+    cdef Py_ssize_t extents[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef int axis, ndim = parse_shape(shape, extents)
+    dense_layout(dtype, ndim, extents, NULL)  # refuses a negative or overflowing shape
+    row_bytes = dtype.itemsize * (extents[ndim - 1] if ndim else 1)
+    pitch = pitch_bytes(row_bytes) if pad else row_bytes
+    size_bytes = pitch
+    for axis in range(ndim - 1, -1, -1):
+        strides[axis] = dtype.itemsize if axis == ndim - 1 else size_bytes
+        size_bytes *= 1 if axis == ndim - 1 else extents[axis]
+        if size_bytes > PY_SSIZE_T_MAX:
+            raise ValueError(f"shape {shape} of {dtype.descr} is too big for any memory")
+    cdef Block block = new_block(size_bytes)
+    if ndim > 1:
+        block.row_bytes, block.pitch_bytes = row_bytes, pitch
+    return new_view(block, get_layout(dtype, ndim, extents, strides), 0, 0)
+
+
+cdef Layout with_rows(Layout layout, Py_ssize_t rows):
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int axis
+    for axis in range(layout.ndim):
+        shape[axis] = layout.shape[axis] if axis else rows
+    return get_layout(layout.dtype, layout.ndim, shape, layout.strides)
+
+
+cdef bint is_array(object value):
+    return isinstance(value, View) or cnp.PyArray_Check(value)
+
+
+def _restore(kind, contents, pad):
+    container = TensorContainer.__new__(kind)
+    TensorContainer.__init__(container, contents.shape, contents, pad=pad)
+    return container
+
+
+@cython.no_gc
+cdef class TensorContainer(Tensor):
+    """A tensor that owns its memory, as mshadow's does.
+
+    `init` is a scalar or anything that broadcasts to `shape`; without it the contents are unspecified. `dtype`
+    defaults to that of an array `init`, and else to float32. With `pad`, each row starts on an aligned address.
+    Memory is taken at first use.
+    """
+
+    cdef bint pad_next  # the flag
+    cdef bint padded  # the present block
+    cdef bint dtype_known  # otherwise the first row that is appended sets it
+    cdef Py_ssize_t reserved_rows  # for when that row also sets the size of a row
+
+    def __cinit__(self):
+        self.become(new_storage(0, dtype_at(FLOAT32), False))
+
+    def __init__(self, shape=(0,), init=None, *, dtype=None, pad=True, device=None):
+        check_device(device)
+        if dtype is None and is_array(init):
+            dtype = init.dtype
+        cdef View storage = new_storage(shape, dtype_at(FLOAT32) if dtype is None else to_dtype(dtype), pad)
+        if init is not None:
+            keep_budget()
+            write_value(storage, init, False)
+        self.become(storage)
+        self.pad_next = self.padded = pad
+        self.dtype_known = dtype is not None or storage.layout.size > 0
+
+    cdef void become(self, View storage) noexcept:
+        self.rebind(storage.block, storage.layout, 0)
+
+    cdef bint is_shapeless(self) noexcept:
+        return self.layout.ndim == 1 and self.layout.shape[0] == 0
+
+    @property
+    def pad(self):
+        """Whether the next `resize` pads the rows."""
+        return self.pad_next
+
+    def set_pad(self, flag):
+        """Set whether the next `resize` pads the rows."""
+        self.pad_next = flag
+
+    @property
+    def stride(self):
+        """The distance between the starts of two rows, in elements."""
+        cdef Layout layout = self.layout
+        if layout.ndim > 1:
+            return layout.strides[layout.ndim - 2] // layout.dtype.itemsize
+        return pitch_bytes(self.nbytes) // layout.dtype.itemsize if self.padded else layout.size
+
+    @property
+    def capacity(self):
+        """The size of the block, in bytes."""
+        return self.block.size_bytes
+
+    def resize(self, shape, init=None):
+        """Take another shape, of any rank. The contents are not kept.
+
+        Memory is allocated only if the bytes do not fit, or if views of the old contents exist: those keep them.
+        """
+        cdef View storage = new_storage(shape, self.layout.dtype, self.pad_next)
+        cdef Block fresh = storage.block
+        if fresh.size_bytes <= self.block.size_bytes and self.block.handles == 1:
+            storage = new_view(self.block, storage.layout, 0, 0)
+        elif fresh.size_bytes:
+            keep_budget()
+            fresh.ensure_memory()
+        if init is not None:
+            write_value(storage, init, False)
+        storage.block.row_bytes, storage.block.pitch_bytes = fresh.row_bytes, fresh.pitch_bytes
+        self.become(storage)
+        self.padded = self.pad_next
+        self.reserved_rows = 0
+        self.dtype_known |= storage.layout.size > 0
+
+    def release(self):
+        """Give up the memory. The shape becomes (0,), and the container can be used again."""
+        self.become(new_storage(0, self.layout.dtype, False))
+        self.reserved_rows = 0
+        self.padded = self.pad_next
+
+    cdef View with_room(self, View current, Py_ssize_t rows, Py_ssize_t spare_rows):
+        """Return the contents of `current` in a block that has room for `rows` rows."""
+        cdef Layout layout = current.layout
+        if layout.strides[0] == 0 or rows <= current.block.size_bytes // layout.strides[0]:
+            return current
+        cdef View storage = new_storage((max(rows, spare_rows), *layout.shape_tuple()[1:]), layout.dtype, self.padded)
+        keep_budget()
+        storage.block.ensure_memory()
+        storage = new_view(storage.block, with_rows(storage.layout, layout.shape[0]), 0, 0)
+        write_value(storage, current, False)
+        return storage
+
+    def reserve(self, n_rows):
+        """Make room for `n_rows` along axis 0, keeping the contents, so that appending that many allocates nothing."""
+        rows = operator.index(n_rows)
+        if rows < 0 or rows > PY_SSIZE_T_MAX or self.layout.ndim == 0:
+            raise ValueError(f"reserve: cannot make room for {rows} rows in shape {self.shape}")
+        self.become(self.with_room(self, rows, 0))
+        self.reserved_rows = rows
+
+    cdef View as_rows(self, object rows, str name):
+        """Convert what is to be appended, under the rule `same_kind`. Python's numbers have no width of their own."""
+        cdef DType dtype = self.layout.dtype
+        cdef View source = as_view(rows, None)
+        if not self.dtype_known or source.layout.dtype is dtype:
+            return source
+        given = source.layout.dtype.descr
+        if not is_array(rows) and not isinstance(rows, np.generic):
+            if source.layout.size == 0 or (given.kind in "iu" and dtype.kind in b"iu"):
+                return as_view(rows, dtype)
+        if not np.can_cast(given, np.float32 if dtype.kind == c'f' else dtype.descr, "same_kind"):
+            raise TypeError(f"{name}: cannot cast rows from {given} to {dtype.descr} under the rule 'same_kind'")
+        return source
+
+    cdef int add_rows(self, View source, int lead, str name) except -1:
+        """Append `source`, whose first `lead` axes (0 or 1) count rows."""
+        cdef View current = self
+        cdef Layout given = source.layout
+        if given.ndim < lead or self.layout.ndim == 0:
+            raise ValueError(f"{name}: cannot add shape {given.shape_tuple()} to shape {self.shape}")
+        cdef Py_ssize_t count = given.shape[0] if lead else 1, present = self.layout.shape[0]
+        if count == 0 and given.ndim == 1:
+            return 0
+        row_shape = given.shape_tuple()[lead:]
+        if not self.is_shapeless() and row_shape != self.shape[1:]:
+            raise ValueError(f"{name}: a row of shape {row_shape} does not fit a container of shape {self.shape}")
+        dtype = self.layout.dtype if self.dtype_known else given.dtype
+        if dtype is not self.layout.dtype or (self.is_shapeless() and row_shape):
+            current = new_storage((present, *row_shape), dtype, self.padded)
+        if present == 0:
+            current = self.with_room(current, self.reserved_rows, 0)
+        current = self.with_room(current, present + count, 2 * present)
+        cdef Layout layout = current.layout
+        write_value(new_view(current.block, with_rows(layout, count), present * layout.strides[0], 0), source, False)
+        self.rebind(current.block, with_rows(layout, present + count), 0)
+        self.dtype_known = True
+        return 0
+
+    def append(self, row):
+        """Add a row at the end of axis 0, in amortised constant time."""
+        self.add_rows(self.as_rows(row, "append"), 0, "append")
+
+    def extend(self, rows):
+        """Add rows, from an array or any iterable, at the end of axis 0."""
+        self.add_rows(self.as_rows(rows if hasattr(rows, "__array__") else list(rows), "extend"), 1, "extend")
+
+    def copy(self, order="C"):
+        """Return a container with the same contents and padding."""
+        return _restore(type(self), self, self.pad_next)
+
+    def load_binary(self, stream, *, ndim=None, index_dtype="int32", reversed_shape=False):
+        """Read one of mshadow's records, of this dtype, and take its shape. If that fails, nothing changes.
+
+        A record does not state its rank: it is `ndim`, or else the container's. `ndim` is required while the shape
+        is (0,). `reversed_shape` is for files of mshadow 1.0 and 1.1.
+        """
+        if ndim is None and self.is_shapeless():
+            raise ValueError("load_binary: a record does not state its rank, and the container is empty; pass ndim")
+        rank = self.layout.ndim if ndim is None else ndim
+        self.become(load_record(stream, self, rank, index_dtype, reversed_shape,
+                                lambda shape: new_storage(shape, self.layout.dtype, self.pad_next)))
+        self.padded = self.pad_next
+        self.dtype_known = True
+
+    def __reduce_ex__(self, protocol):
+        return _restore, (type(self), export(self, False), self.pad_next), getattr(self, "__dict__", None)

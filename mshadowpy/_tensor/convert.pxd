@@ -1,0 +1,17 @@
+cimport numpy as cnp
+
+from mshadowpy._graph.block cimport Block, View
+from mshadowpy._graph.layout cimport Layout
+from mshadowpy._ops.dtypes cimport DType
+
+
+cdef Layout array_layout(cnp.ndarray array)  # None unless a tensor can use its memory as it is
+cdef View wrap(cnp.ndarray array, bint foreign)  # likewise
+cdef cnp.ndarray export(View view, bint to_write)
+cdef View empty_view(Layout layout)
+cdef View pending_view(Block node)
+cdef View lazy_copy(View source, Layout layout)
+cdef View copy_view(View source, Layout layout)
+cdef View cast_view(View source, DType dtype, object order)
+cdef View as_view(object source, DType dtype)
+cdef int warn_if_lossy(DType source, DType target) except -1

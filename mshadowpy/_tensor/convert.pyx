@@ -1,0 +1,169 @@
+"""Between ndarrays and views, and copies of views."""
+
+import warnings
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
+from libc.string cimport memcpy
+
+from mshadowpy._graph.block cimport (
+    READ_ONLY, VALUE, Block, View, is_foreign, new_block, new_view
+)
+from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout
+from mshadowpy._graph.nodes cimport map_node
+from mshadowpy._ops.dtypes cimport DType, find_dtype, to_dtype
+from mshadowpy._ops.loops cimport cast_loop
+from mshadowpy._tensor.evaluate cimport keep_budget, keep_cap, readable, store, writable
+
+from mshadowpy._storage.device import check_device
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_NewFromDescr(PyTypeObject* subtype, cnp.dtype descr, int ndim, Py_ssize_t* shape,
+                                Py_ssize_t* strides, void* data, int flags, void* source)
+
+cdef enum:
+    SMALL_COPY_BYTES = 1 << 16  # copied without a pass
+
+
+cdef Layout array_layout(cnp.ndarray array):
+    cdef DType dtype = find_dtype(array.descr)
+    if dtype is None or not cnp.PyArray_ISNOTSWAPPED(array):
+        return None
+    return get_layout(dtype, array.ndim, <Py_ssize_t*>array.shape, <Py_ssize_t*>array.strides)
+
+
+cdef View wrap(cnp.ndarray array, bint foreign):
+    cdef Layout layout = array_layout(array)
+    if layout is None:
+        return None
+    cdef Block block = new_block(layout.high - layout.low)
+    block.data = array.data + layout.low
+    block.writers = foreign
+    Py_INCREF(array)
+    block.owner = <PyObject*>array
+    return new_view(block, layout, -layout.low, 0 if cnp.PyArray_ISWRITEABLE(array) else READ_ONLY)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(16)
+cdef class Export:
+    """The base of an ndarray that shows a block."""
+
+    cdef Block block
+    cdef bint to_write
+
+    def __dealloc__(self):
+        self.block.writers -= self.to_write
+        self.block.release_handle()
+
+
+cdef cnp.ndarray export(View view, bint to_write):
+    cdef char* data = writable(view) if to_write else readable(view)
+    cdef Layout layout = view.layout
+    cdef Export base = Export.__new__(Export)
+    base.block = view.block
+    base.to_write = to_write
+    base.block.handles += 1
+    base.block.writers += to_write
+    Py_INCREF(layout.dtype.descr)
+    cdef cnp.ndarray array = PyArray_NewFromDescr(<PyTypeObject*>cnp.ndarray, layout.dtype.descr, layout.ndim,
+                                                  layout.shape, layout.strides, data,
+                                                  cnp.NPY_ARRAY_WRITEABLE if to_write else 0, NULL)
+    cnp.set_array_base(array, base)
+    return array
+
+
+cdef View empty_view(Layout layout):
+    return new_view(new_block(layout.size * layout.dtype.itemsize), layout, 0, 0)
+
+
+cdef View pending_view(Block node):
+    cdef Layout layout = <Layout>node.layout
+    if layout.size == 0:
+        return empty_view(layout)
+    cdef View view = new_view(node, layout, 0, 0)
+    keep_cap(node)
+    return view
+
+
+cdef View lazy_copy(View source, Layout layout):
+    """`layout` is dense, and `source` broadcasts to it. If the source is foreign, the caller must evaluate the copy."""
+    cdef PyObject* operand = <PyObject*>source
+    return pending_view(map_node(cast_loop(source.layout.dtype.code, layout.dtype.code), &operand, layout))
+
+
+cdef View copy_view(View source, Layout layout):
+    cdef View copy
+    if not is_foreign(source):
+        return lazy_copy(source, layout)
+    keep_budget()
+    if same_layout(source.layout, layout) and layout.high <= SMALL_COPY_BYTES:
+        copy = empty_view(layout)
+        copy.block.ensure_memory()
+        memcpy(copy.block.data, readable(source), layout.high)
+        return copy
+    copy = lazy_copy(source, layout)
+    store(copy.block)
+    return copy
+
+
+cdef int warn_if_lossy(DType source, DType target) except -1:
+    if source.kind == c'c' and target.kind != c'c' and target.kind != c'b':
+        warnings.warn("Casting complex values to real discards the imaginary part", np.exceptions.ComplexWarning, 1)
+    return 0
+
+
+cdef View cast_view(View source, DType dtype, object order):
+    warn_if_lossy(source.layout.dtype, dtype)
+    return copy_view(source, copy_layout(source.layout, dtype, order))
+
+
+cdef View as_view(object source, DType dtype):
+    """A view of anything array-like, perhaps foreign. `dtype`, if any, applies only to what is no array yet."""
+    if isinstance(source, View):
+        return <View>source
+    cdef View view = wrap(source, True) if cnp.PyArray_Check(source) else None
+    if view is not None:
+        return view
+    with np.errstate(all="ignore"):
+        array = np.asarray(source, None if dtype is None else dtype.descr)
+        return wrap(array.astype(to_dtype(array.dtype).descr, copy=False), True)
+
+
+def adopt(cnp.ndarray array not None):
+    """Return a tensor on the memory of an ndarray in native byte order that nothing else will write."""
+    keep_budget()
+    return wrap(array.astype(to_dtype(array.descr).descr, copy=False), False)
+
+
+def asarray(x, /, dtype=None, device=None, copy=None, *, order=None):
+    """Return `x` as a tensor.
+
+    A tensor of the right dtype is returned as it is. Anything else is copied, so that nobody can change it under a
+    pending expression. With `copy=False` its memory is shared instead, and operations on it run at once.
+    """
+    if device is not None:
+        check_device(device)
+    cdef DType wanted = None if dtype is None else to_dtype(dtype)
+    cdef bint must_share = copy is not None and not copy
+    if must_share and not isinstance(x, View):
+        x = np.asarray(x, copy=False)
+        if not x.dtype.isnative:
+            raise ValueError(f"asarray: dtype {x.dtype.str} is not in native byte order, so it needs a copy")
+    cdef View view = as_view(x, wanted)
+    cdef Layout layout = view.layout
+    cdef bint fits = wanted is None or wanted is layout.dtype
+    if order is not None:
+        fits &= layout.c_contiguous if order in "Cc" else layout.f_contiguous if order in "Ff" else True
+    if must_share and not fits:
+        raise ValueError(f"asarray: unable to avoid a copy from {layout.dtype.descr} to dtype={dtype}, order={order}")
+    if fits and not copy and (must_share or view is x) and not view.flags & VALUE:
+        return view
+    return cast_view(view, wanted or layout.dtype, order)

@@ -1,0 +1,315 @@
+"""Element-wise operations on tensors, NumPy's arrays and scalars, and Python's numbers."""
+
+import numpy as np
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+
+from mshadowpy._graph.block cimport Block, View, is_foreign, is_whole
+from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
+from mshadowpy._graph.nodes cimport map_node
+from mshadowpy._ops.dtypes cimport (
+    BOOL, FLOAT32, FLOAT64, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, find_dtype
+)
+from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, find_loop, uniform_loop
+from mshadowpy._tensor.convert cimport copy_view, pending_view, wrap
+from mshadowpy._tensor.evaluate cimport keep_budget, keep_cap, store
+from mshadowpy._tensor.fallback cimport run_numpy
+from mshadowpy._tensor.mode cimport finish
+from mshadowpy._tensor.write cimport check_writable, write_node
+
+from mshadowpy._ops.table import INTEGER_POWERS
+from mshadowpy._runtime.programs import can_run
+
+cnp.import_array()
+
+cdef enum:
+    # A foreign operand is copied, so that the operation can stay pending, if it is this small or this small a share.
+    SMALL_OPERAND_BYTES = 256
+    SMALL_SHARE = 8
+
+cdef dict by_name = {}, by_ufunc = {}
+cdef object MISSING = object()
+
+
+cdef class Function(Operation):
+    """An element-wise function. It is lazy, and takes the arguments of NumPy's ufunc of the same name."""
+
+    cdef Loop resolve(self, int key):
+        cdef Loop loop = Operation.resolve(self, key)
+        if loop is not None and not can_run(loop):
+            self.loops[key] = NULL
+            return None
+        return loop
+
+    def __call__(self, x, y=MISSING, /, out=None, *, dtype=None, where=True, casting=None, order=None):
+        cdef PyObject* operands[2]
+        operands[:] = [<PyObject*>x, <PyObject*>y]
+        if self.arity == 1 and y is not MISSING:
+            out, y = y, MISSING
+        elif self.arity == 2 and y is MISSING:
+            raise TypeError(f"{self.name} takes 2 operands, and got 1")
+        if type(out) is tuple and len(<tuple>out) == 1:
+            out = (<tuple>out)[0]
+        result = None
+        if dtype is None and where is True and casting is None and order is None:
+            if out is None:
+                result = apply(self, operands)
+            elif isinstance(out, View):
+                result = apply_into(<View>out, self, operands, False)
+        if result is not None:
+            return result
+        given = {"out": out, "dtype": dtype, "casting": casting, "order": order, "where": None if where is True else where}
+        keywords = {name: value for name, value in given.items() if value is not None}
+        return run_numpy(self.eager, (x,) if y is MISSING else (x, y), keywords, True)
+
+    @property
+    def __name__(self):
+        return self.name
+
+    def __reduce__(self):
+        return get_function, (self.name,)
+
+    def __repr__(self):
+        return f"<mshadowpy function {self.name!r}>"
+
+
+cdef Function define(str name, int arity, object ufunc, object eager):
+    cdef Function function = Function(name, arity, ufunc)
+    function.eager = eager
+    by_name[name] = function
+    return function
+
+
+def _eager_erf(x, **keywords):
+    """NumPy has no erf, so this takes what the engine does not to a dtype that it does."""
+    if keywords:
+        raise TypeError(f"erf does not take {', '.join(keywords)} here")
+    x = np.asarray(x)
+    exact = x.astype(np.float64, casting="same_kind")
+    return np.array(ERF(exact), np.sqrt.resolve_dtypes((x.dtype, None))[1])[()]
+
+
+# NumPy's own ufuncs are pure and never raise, but for an integer to a negative power. Others' are not known to be.
+for _ufunc in vars(np).values():
+    if type(_ufunc) is np.ufunc and _ufunc.nout == 1 and _ufunc.signature is None and _ufunc not in by_ufunc:
+        by_ufunc[_ufunc] = define(_ufunc.__name__, _ufunc.nin, _ufunc, _ufunc)
+cdef Function WHERE = define("where", 3, None, np.where)
+cdef Function ERF = define("erf", 1, None, _eager_erf)
+cdef Function POWER = by_name["power"], MULTIPLY = by_name["multiply"], SQUARE = by_name["square"]
+cdef Function MAXIMUM = by_name["maximum"], MINIMUM = by_name["minimum"]
+cdef dict REAL_POWERS = {0.5: by_name["sqrt"], -1: by_name["reciprocal"], 1: by_name["positive"]}
+REAL_POWERS.update({n: define(f"power{n}", 2, np.power, np.power) for n in INTEGER_POWERS})
+
+
+cdef Function function_named(str name):
+    return by_name[name]
+
+
+cdef Function function_for(object ufunc):
+    return by_ufunc.get(ufunc)
+
+
+def get_function(str name):
+    """Return the element-wise function that has NumPy's name for a ufunc."""
+    return by_name[name]
+
+
+cdef int other_code(object operand) except -2:
+    """The code of an operand that is no view, or -1 if it is no number either."""
+    cdef DType dtype
+    if type(operand) is bool:
+        return BOOL
+    if type(operand) is complex:
+        return WEAK_COMPLEX
+    dtype = find_dtype(operand.dtype) if isinstance(operand, cnp.generic) else None
+    return -1 if dtype is None else dtype.code
+
+
+cdef inline Loop loop_for(Function function, PyObject** operands):
+    cdef int position, code, key = 0
+    for position in range(function.arity - 1, -1, -1):
+        if type(<object>operands[position]) is float:
+            code = WEAK_FLOAT
+        elif type(<object>operands[position]) is int:
+            code = WEAK_INT
+        elif isinstance(<object>operands[position], View):
+            code = (<View>operands[position]).layout.dtype.code
+        else:
+            code = other_code(<object>operands[position])
+            if code < 0:
+                return None
+        key = key * OPERAND_CODES + code
+    return find_loop(function, key)
+
+
+cdef Block power_node(Loop loop, PyObject** operands, Layout layout):
+    """A power. Small whole exponents become products, and 0.5 a root, as in NumPy."""
+    cdef int code = loop.result.code
+    cdef bint real = code == FLOAT32 or code == FLOAT64
+    cdef bint whole = loop.result.kind in b"iu"
+    exponent = <object>operands[1]
+    if isinstance(exponent, View):
+        # NumPy raises for a negative one, so it must look at them now.
+        return None if whole and (<View>exponent).layout.dtype.kind == c'i' else map_node(loop, operands, layout)
+    if whole and exponent < 0:
+        return None
+    if not (real or whole) or not isinstance(<object>operands[0], View):
+        return map_node(loop, operands, layout)
+    if exponent == 2:
+        return map_node(uniform_loop(SQUARE, code), operands, layout)
+    cdef PyObject* factors[2]
+    if exponent == 3:  # two roundings, so within 2 ulp
+        square = pending_view(map_node(uniform_loop(SQUARE, code), operands, None))
+        factors[:] = [<PyObject*>square, operands[0]]
+        return map_node(uniform_loop(MULTIPLY, code), factors, layout)
+    cdef Function special = REAL_POWERS.get(exponent) if real else None
+    return map_node(loop if special is None else uniform_loop(special, code), operands, layout)
+
+
+cdef inline Block node_for(Function function, PyObject** operands, Layout layout):
+    cdef Loop loop = loop_for(function, operands)
+    if loop is None:
+        return None
+    return power_node(loop, operands, layout) if function is POWER else map_node(loop, operands, layout)
+
+
+cdef View build(Function function, PyObject** operands, Layout layout):
+    cdef Block node = node_for(function, operands, layout)
+    return None if node is None else pending_view(node)
+
+
+cdef inline bint all_own(int count, PyObject** operands) noexcept:
+    """Say whether every operand is a number of Python's, or a view that can stay in a pending expression."""
+    cdef int position
+    for position in range(count):
+        if type(<object>operands[position]) is not float and type(<object>operands[position]) is not int:
+            if not isinstance(<object>operands[position], View) or is_foreign(<View>operands[position]):
+                return False
+    return True
+
+
+cdef list as_operands(int count, PyObject** operands):
+    """The operands, with views for ndarrays and sequences; or None if one of those is not plain numbers."""
+    cdef list converted = []
+    cdef int position
+    for position in range(count):
+        operand = <object>operands[position]
+        if type(operand) is list or type(operand) is tuple:
+            operand = np.asarray(operand)
+        if cnp.PyArray_CheckExact(operand):
+            operand = wrap(operand, True)
+            if operand is None:
+                return None
+        converted.append(operand)
+    return converted
+
+
+cdef inline void point_to(list items, PyObject** pointers) noexcept:
+    cdef int position
+    for position in range(len(items)):
+        pointers[position] = <PyObject*>items[position]
+
+
+cdef View apply_to_foreign(Function function, list operands):
+    cdef PyObject* pointers[MAX_OPERANDS]
+    cdef void* layouts[MAX_OPERANDS]
+    cdef int position, count = 0
+    cdef Layout layout
+    point_to(operands, pointers)
+    cdef Loop loop = loop_for(function, pointers)
+    if loop is None:
+        return None
+    for operand in operands:
+        if isinstance(operand, View):
+            layouts[count] = <void*>(<View>operand).layout
+            count += 1
+    cdef Layout result = result_layout(loop.name, loop.result, layouts, count)
+    cdef list foreign = [position for position in range(len(operands))
+                         if isinstance(operands[position], View) and is_foreign(operands[position])]
+    cdef bint at_once = False
+    for position in foreign:
+        layout = (<View>operands[position]).layout
+        at_once |= layout.size * SMALL_SHARE > result.size and layout.size * layout.dtype.itemsize > SMALL_OPERAND_BYTES
+    for position in () if at_once else foreign:
+        layout = (<View>operands[position]).layout
+        operands[position] = copy_view(operands[position], copy_layout(layout, layout.dtype, None))
+    point_to(operands, pointers)
+    cdef View view = build(function, pointers, result)
+    if at_once and view is not None:
+        keep_budget()
+        store(view.block)
+    return view
+
+
+cdef object apply(Function function, PyObject** operands):
+    cdef View view
+    if all_own(function.arity, operands):
+        view = build(function, operands, None)
+    else:
+        converted = as_operands(function.arity, operands)
+        view = None if converted is None else apply_to_foreign(function, converted)
+    if view is None or view.layout.ndim or function.arity == 3:  # `where` gives an array even with no axes
+        return view
+    return finish(view)
+
+
+cdef object apply_into(View target, Function function, PyObject** operands, bint temporary):
+    """`function(*operands, out=target)`. With `temporary`, the last operand is one."""
+    cdef PyObject* pointers[MAX_OPERANDS]
+    cdef bint own = all_own(function.arity, operands)
+    cdef list converted
+    if not own:
+        converted = as_operands(function.arity, operands)
+        if converted is None:
+            return None
+        point_to(converted, pointers)
+        operands = pointers
+    check_writable(target)
+    cdef Block node = node_for(function, operands, None)
+    if node is None:
+        return None
+    cdef Layout result = <Layout>node.layout, layout = target.layout
+    if result.dtype is not layout.dtype:
+        if not np.can_cast(result.dtype.descr, layout.dtype.descr, "same_kind"):
+            raise TypeError(f"Cannot cast ufunc {function.name!r} output from {result.dtype.descr} "
+                            f"to {layout.dtype.descr} with casting rule 'same_kind'")
+    if not same_shape(result, layout):
+        if np.broadcast_shapes(result.shape_tuple(), layout.shape_tuple()) != layout.shape_tuple():
+            raise ValueError(f"{function.name}: non-broadcastable output operand with shape {layout.shape_tuple()} "
+                             f"doesn't match the broadcast shape {result.shape_tuple()}")
+        node = node_for(function, operands, copy_layout(layout, result.dtype, None))
+    elif own and result is layout and is_whole(target) and target.block.handles == 1:
+        # Nothing else shows the target's elements, and they do not exist yet, so this too can wait.
+        keep_cap(node)
+        target.rebind(node, layout, 0)
+        return target
+    write_node(target, node, <View>operands[function.arity - 1] if temporary else None, temporary)
+    return target
+
+
+def where(condition, x1=None, x2=None, /):
+    """Return `x1` where `condition` holds and `x2` elsewhere; or, given only a condition, the indices where it does."""
+    cdef PyObject* operands[3]
+    operands[:] = [<PyObject*>condition, <PyObject*>x1, <PyObject*>x2]
+    if x1 is None and x2 is None:
+        return run_numpy(np.where, (condition,), None, True)
+    result = apply(WHERE, operands)
+    return run_numpy(np.where, (condition, x1, x2), None, True) if result is None else result
+
+
+cdef object limit(Function function, object x, object bound, object out):
+    """One side of a clip. A Python integer beyond the dtype's range on that side limits nothing."""
+    if type(bound) is int and isinstance(x, View) and (<View>x).layout.dtype.kind in b"iu":
+        extremes = np.iinfo((<View>x).layout.dtype.descr)
+        bound = max(bound, extremes.min) if function is MAXIMUM else min(bound, extremes.max)
+    return function(x, bound, out)
+
+
+def clip(x, /, min=None, max=None, out=None, **others):
+    """Limit the elements of `x` to the interval from `min` to `max`. Either may be None."""
+    if others or (min is None and max is None):
+        return run_numpy(np.clip, (x, min, max), {"out": out, **others}, True)
+    if min is not None:
+        x = limit(MAXIMUM, x, min, out if max is None else None)
+    return x if max is None else limit(MINIMUM, x, max, out)

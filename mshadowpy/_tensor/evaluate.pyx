@@ -1,0 +1,221 @@
+"""Evaluation: gives pending blocks their elements, in as few passes as the planner allows."""
+
+from libc.stdint cimport uint64_t
+
+from mshadowpy._graph.block cimport (
+    Block, View, is_pending, new_stamp, orphan_over_budget, reachable_readers
+)
+from mshadowpy._graph.layout cimport Layout, same_order, same_shape
+from mshadowpy._graph.nodes cimport over_cap, refresh_costs
+from mshadowpy._plan.lowering cimport FILL
+from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch, wait_for
+
+cdef enum:
+    MAX_ROOTS = 32  # of one pass
+
+
+cdef inline bint is_due(Block block) noexcept:
+    return block is not None and is_pending(block) and not block.assumed
+
+
+cdef int store(Block block) except -1:
+    """Evaluate one block. This is `store_all` without its lists, for the call that programs make most."""
+    cdef uint64_t evaluation = new_stamp()
+    cdef Launch launch = take_launch()
+    try:
+        while is_pending(block):
+            launch.begin(<Layout>block.layout, evaluation, False)
+            block.wanted = True
+            try:
+                launch.add_root(block)
+                launch.finish()
+            finally:
+                block.wanted = False
+            if launch.cuts:
+                store_cuts(launch, [block], evaluation, None)
+            else:
+                launch.run()
+    finally:
+        give_launch(launch)
+    return 0
+
+
+cdef int add_roots(Launch launch, list blocks, Py_ssize_t first, void* layout) except -1:
+    """Finish a pass over `layout`, with those of the next few blocks that it can store."""
+    cdef Py_ssize_t position, end = min(first + MAX_ROOTS, len(blocks))
+    cdef Block block
+    try:
+        for position in range(first, end):
+            block = <Block>blocks[position]
+            if is_due(block):
+                block.wanted = True
+                if same_shape(<Layout>block.layout, <Layout>layout) and launch.has_room():
+                    if same_order(<Layout>block.layout, <Layout>layout) or launch.write_count:
+                        launch.add_root(block)
+        return launch.finish()
+    finally:
+        for position in range(first, end):
+            if blocks[position] is not None:
+                (<Block>blocks[position]).wanted = False
+
+
+cdef int store_cuts(Launch launch, list roots, uint64_t evaluation, list report) except -1:
+    cdef list cuts = launch.cuts[:]
+    cdef Block block
+    del launch.cuts[:]
+    if len(cuts) > 1 and len(roots) > 1 and any([block in roots for block in cuts]):
+        del cuts[1:]  # together they would only cut each other again
+    store_all(cuts, evaluation, report)
+    cdef uint64_t stamp = new_stamp()
+    for block in roots:
+        if block is not None:
+            refresh_costs(block, stamp)
+    return 0
+
+
+cdef int note_pass(Launch launch, list report) except -1:
+    """Treat the pass as run, and add its key, its points and the blocks that it fills to the report."""
+    cdef int position
+    cdef Block block
+    filled = []
+    launch.mark_fused()
+    for position in range(launch.access_count):
+        if launch.accesses[position].role == FILL:
+            block = <Block>launch.accesses[position].block
+            block.assumed = True
+            filled.append(block)
+    extents = tuple([launch.domain.extents[position] for position in range(launch.domain.count)])
+    report.append((launch.key(), extents, filled))
+    return 0
+
+
+cdef int store_all(list blocks, uint64_t evaluation, list report) except -1:
+    """Evaluate blocks, or with a `report` only plan that. Each is taken off the list as soon as it is stored."""
+    cdef Py_ssize_t first = 0
+    cdef Block block
+    cdef Launch launch = take_launch()
+    try:
+        while first < len(blocks):
+            block = <Block>blocks[first]
+            if not is_due(block):
+                blocks[first] = None
+                first += 1
+                continue
+            launch.begin(<Layout>block.layout, evaluation, report is not None)
+            add_roots(launch, blocks, first, block.layout)
+            if launch.cuts:
+                store_cuts(launch, blocks[first:first + MAX_ROOTS], evaluation, report)
+            elif report is None:
+                launch.run()
+            else:
+                note_pass(launch, report)
+    finally:
+        give_launch(launch)
+    return 0
+
+
+cdef list due_blocks(views, str name):
+    """The views' pending blocks. The largest reductions lead, since their passes can store the rest on the way."""
+    cdef list blocks = []
+    cdef Block block
+    cdef bint ordered = True
+    for view in views:
+        if not isinstance(view, View):
+            raise TypeError(f"{name} takes tensors, not {type(view).__name__}")
+        block = (<View>view).block
+        if is_pending(block):
+            ordered &= not blocks or priority(<Block>blocks[len(blocks) - 1]) <= priority(block)
+            blocks.append(block)
+    if not ordered:
+        blocks.sort(key=lambda block: priority(block))
+    return blocks
+
+
+cdef inline double priority(Block block) noexcept:
+    return -<double>(<Layout>block.layout).size * (2.0 ** 64 if block.reduces else 1)
+
+
+def evaluate(*tensors):
+    """Compute tensors now, sharing passes. Return the tensor, or the tuple of several."""
+    store_all(due_blocks(tensors, "eval"), new_stamp(), None)
+    keep_budget()
+    return tensors[0] if len(tensors) == 1 else tensors
+
+
+cdef int note_marks(Block block, dict marks) except -1:
+    cdef int position
+    if is_pending(block) and block not in marks:
+        marks[block] = block.fused_in
+        for position in range(block.edge_count):
+            if block.edges[position].block:
+                note_marks(<Block>block.edges[position].block, marks)
+    return 0
+
+
+def plan_passes(tensors):
+    """Return, for each pass that evaluation would run, its key, its extents and the bytes that it stores on the way."""
+    cdef list blocks = due_blocks(tensors, "explain"), report = []
+    cdef dict marks = {}
+    cdef Block block
+    for block in blocks:
+        note_marks(block, marks)
+    try:
+        store_all(blocks[:], new_stamp(), report)
+    finally:
+        for block, mark in marks.items():
+            block.assumed = False
+            block.fused_in = mark
+        stamp = new_stamp()
+        for block in blocks:
+            refresh_costs(block, stamp)
+    wanted = set(blocks)
+    return [(key, extents, sum([block.size_bytes for block in filled if block not in wanted]))
+            for key, extents, filled in report]
+
+
+cdef char* readable(View view) except NULL:
+    """Return the address of the view's first element, once its elements are there."""
+    if is_pending(view.block):
+        store(view.block)
+    wait_for(view.block, False)
+    view.block.ensure_memory()
+    return view.block.data + view.offset_bytes
+
+
+cdef int store_readers(Block block) except -1:
+    """Leave nothing that can be reached depending on the block, and no pass using it."""
+    cdef list readers
+    while True:
+        readers = reachable_readers(block)
+        if readers is not None:
+            store_all(readers, new_stamp(), None)
+        elif not wait_for(block, True):
+            return 0
+
+
+cdef char* writable(View view) except NULL:
+    """As `readable`, and the elements may be written until Python code next runs."""
+    readable(view)
+    store_readers(view.block)
+    return view.block.data + view.offset_bytes
+
+
+cdef int keep_budget() except -1:
+    cdef Block block = orphan_over_budget()
+    while block is not None:
+        try:
+            store_readers(block)
+        except MemoryError:
+            pass  # those tensors stay pending; the line that is running did not ask for them
+        block = orphan_over_budget()
+    return 0
+
+
+cdef int keep_cap(Block block) except -1:
+    """Store a new node's operands if the graph behind it has grown too large."""
+    cdef int position
+    if over_cap(block):
+        store_all([<Block>block.edges[position].block for position in range(block.edge_count)
+                   if block.edges[position].block], new_stamp(), None)
+        refresh_costs(block, new_stamp())
+    return 0

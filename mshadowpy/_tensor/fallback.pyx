@@ -1,0 +1,148 @@
+"""The one way in which NumPy does what the engine does not: on ndarrays of the tensors' own memory."""
+
+import contextvars
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+
+from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, new_view
+from mshadowpy._graph.layout cimport Layout, dense_layout
+from mshadowpy._ops.dtypes cimport DType, find_dtype
+from mshadowpy._tensor.convert cimport array_layout, empty_view, export, wrap
+from mshadowpy._tensor.evaluate cimport keep_budget, readable
+from mshadowpy._tensor.mode cimport in_fuse
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
+
+cdef extern from "Python.h":
+    object PyContextVar_Set(object variable, object value)
+    int PyContextVar_Reset(object variable, object token) except -1
+
+# NumPy keeps its error state in a context variable. Setting that directly takes a tenth of the time of np.errstate.
+cdef object ERROR_STATE, NO_WARNINGS
+_context = contextvars.Context()
+_context.run(np.seterr, all="ignore")
+(ERROR_STATE, NO_WARNINGS), = _context.items()
+
+
+cdef object to_numpy(View view):
+    array = export(view, False)
+    return array[()] if view.flags & VALUE else array
+
+
+cdef object from_scalar(object scalar):
+    cdef DType dtype = None if in_fuse() else find_dtype(scalar.dtype)
+    if dtype is None:
+        return scalar
+    cdef View view = empty_view(dense_layout(dtype, 0, NULL, NULL))
+    PyArray_Pack(dtype.descr, readable(view), scalar)
+    view.flags = VALUE
+    return view
+
+
+cdef object from_numpy(object result):
+    if not cnp.PyArray_CheckExact(result):
+        return from_scalar(result) if isinstance(result, cnp.generic) else result
+    keep_budget()
+    view = wrap(result, False)
+    return result if view is None else view
+
+
+cdef inline object memory_owner(object array):
+    while cnp.PyArray_Check(array) and cnp.PyArray_BASE(array) != NULL:
+        array = <object>cnp.PyArray_BASE(array)
+    return array
+
+
+@cython.final
+@cython.freelist(8)
+cdef class Exchange:
+    """Turns one call's tensors into ndarrays, and its results back."""
+
+    cdef bint pure
+    cdef list views, arrays  # each tensor that went in, and what it became
+    cdef dict owners  # by the id of what owns an ndarray's memory: None if the caller has it, or its first result
+
+    cdef object lower(self, object argument):
+        cdef View view
+        if isinstance(argument, View):
+            view = <View>argument
+            if self.pure or view.flags & (READ_ONLY | PADDING_COPY | VALUE):
+                array = to_numpy(view)
+            else:
+                array = export(view, True)
+            self.views.append(view)
+            self.arrays.append(array)
+            return array
+        if type(argument) is tuple:
+            return tuple([self.lower(item) for item in <tuple>argument])
+        if type(argument) is list:
+            return [self.lower(item) for item in <list>argument]
+        if cnp.PyArray_Check(argument):
+            self.owners[id(memory_owner(argument))] = None
+            self.views.append(argument)
+            self.arrays.append(argument)
+        return argument
+
+    cdef object lift_array(self, cnp.ndarray result):
+        cdef Py_ssize_t position
+        cdef View view
+        for position in range(len(self.arrays)):
+            if self.arrays[position] is result:
+                return self.views[position]
+        cdef Layout layout = array_layout(result)
+        if layout is None:
+            return result
+        for source in self.views if cnp.PyArray_BASE(result) != NULL else ():
+            if isinstance(source, View):
+                view = <View>source
+                if view.block.data <= result.data + layout.low < view.block.data + view.block.size_bytes:
+                    flags = 0 if cnp.PyArray_ISWRITEABLE(result) else view.flags & PADDING_COPY or READ_ONLY
+                    return new_view(view.block, layout, result.data - view.block.data, flags)
+        owner = memory_owner(result)
+        key = id(owner)
+        if cnp.PyArray_Check(owner) and key not in self.owners:
+            view = self.owners[key] = wrap(result, False)
+            return view
+        # Its memory can be reached in another way as well.
+        sibling = self.owners.get(key)
+        if sibling is not None:
+            (<View>sibling).block.writers = 1
+        return wrap(result, True)
+
+    cdef object lift(self, object result):
+        if cnp.PyArray_CheckExact(result):
+            return self.lift_array(result)
+        if type(result) is list or type(result) is tuple:
+            return type(result)([self.lift(item) for item in result])
+        if isinstance(result, tuple) and hasattr(result, "_make"):
+            return result._make([self.lift(item) for item in result])
+        return from_scalar(result) if isinstance(result, cnp.generic) else result
+
+
+cdef object run_numpy(object function, tuple arguments, dict keywords, bint pure):
+    cdef Exchange exchange = Exchange.__new__(Exchange)
+    exchange.pure = pure
+    exchange.views, exchange.arrays, exchange.owners = [], [], {}
+    arguments = exchange.lower(arguments)
+    if keywords:
+        exchange.pure = False  # for `out`
+        keywords = {name: exchange.lower(value) for name, value in keywords.items()}
+    token = PyContextVar_Set(ERROR_STATE, NO_WARNINGS)
+    try:
+        result = function(*arguments, **keywords) if keywords else function(*arguments)
+    finally:
+        PyContextVar_Reset(ERROR_STATE, token)
+    result = exchange.lift(result)
+    keep_budget()
+    return result
+
+
+def call_numpy(function, /, *arguments, **keywords):
+    """Call a NumPy function with ndarrays in the place of tensors, and return tensors in the place of ndarrays."""
+    return run_numpy(function, arguments, keywords, False)

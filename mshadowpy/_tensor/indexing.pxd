@@ -1,0 +1,5 @@
+from mshadowpy._graph.block cimport View
+
+
+cdef object get_item(View source, object index)
+cdef int set_item(View target, object index, object value, bint temporary) except -1

@@ -1,0 +1,157 @@
+"""`t[index]` and `t[index] = value`. Integers, slices, None and the ellipsis give views; NumPy does the rest."""
+
+import operator
+
+cimport numpy as cnp
+from cpython.number cimport PyNumber_AsSsize_t
+from cpython.object cimport PyObject
+from cpython.slice cimport PySlice_GetIndicesEx
+from libc.string cimport memcpy
+
+from mshadowpy._graph.block cimport VALUE, View, is_pending
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout, same_shape
+from mshadowpy._ops.dtypes cimport BOOL, pack_number
+from mshadowpy._tensor.convert cimport as_view, empty_view
+from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
+from mshadowpy._tensor.evaluate cimport readable, writable
+from mshadowpy._tensor.fallback cimport from_numpy, run_numpy
+from mshadowpy._tensor.mode cimport in_fuse
+from mshadowpy._tensor.views cimport derive
+from mshadowpy._tensor.write cimport check_writable, write_value
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void* data, cnp.dtype descr, void* base)
+    int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
+
+cdef extern from "Python.h":
+    PyObject** PySequence_Fast_ITEMS(object sequence)
+
+cdef Function WHERE = function_named("where")
+
+cdef enum Selected:
+    ELEMENT
+    VIEW
+    ADVANCED
+
+cdef struct Selection:
+    int ndim
+    Py_ssize_t shift
+    Py_ssize_t shape[2 * MAX_DIMS]
+    Py_ssize_t strides[2 * MAX_DIMS]
+
+
+cdef inline bint is_integer(object item) noexcept:
+    if type(item) is int or isinstance(item, cnp.integer):
+        return True
+    return isinstance(item, View) and (<View>item).flags & VALUE and (<View>item).layout.dtype.kind in b"iu"
+
+
+cdef inline void keep(Selection* selection, Py_ssize_t extent, Py_ssize_t stride) noexcept:
+    selection.shape[selection.ndim] = extent
+    selection.strides[selection.ndim] = stride
+    selection.ndim += 1
+
+
+cdef Selected select(Layout layout, object index, Selection* selection) except? ADVANCED:
+    cdef PyObject* single = <PyObject*>index
+    cdef PyObject** items = PySequence_Fast_ITEMS(index) if type(index) is tuple else &single
+    cdef Py_ssize_t position, start, stop, step, extent, count = len(<tuple>index) if type(index) is tuple else 1
+    cdef int axis = 0, consumed = 0, integers = 0, ellipses = 0
+    for position in range(count):
+        if type(<object>items[position]) is slice:
+            consumed += 1
+        elif is_integer(<object>items[position]):
+            consumed += 1
+            integers += 1
+        elif <object>items[position] is Ellipsis:
+            ellipses += 1
+        elif <object>items[position] is not None:
+            return ADVANCED
+    if consumed > layout.ndim:
+        raise IndexError(f"too many indices: the tensor is {layout.ndim}-dimensional, but {consumed} were indexed")
+    if ellipses > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    if layout.ndim - integers + count - consumed - ellipses > MAX_DIMS:
+        raise IndexError(f"the result would have more than {<int>MAX_DIMS} dimensions")
+    selection.ndim = selection.shift = 0
+    for position in range(count):
+        item = <object>items[position]
+        if item is None:
+            keep(selection, 1, 0)
+        elif item is Ellipsis:
+            for _ in range(layout.ndim - consumed):
+                keep(selection, layout.shape[axis], layout.strides[axis])
+                axis += 1
+        elif type(item) is slice:
+            PySlice_GetIndicesEx(item, layout.shape[axis], &start, &stop, &step, &extent)
+            keep(selection, extent, layout.strides[axis] * (step if extent else 1))
+            selection.shift += start * layout.strides[axis] if extent else 0
+            axis += 1
+        else:
+            start, extent = PyNumber_AsSsize_t(item, IndexError), layout.shape[axis]
+            if not -extent <= start < extent:
+                raise IndexError(f"index {start} is out of bounds for axis {axis} with size {extent}")
+            selection.shift += (start + extent if start < 0 else start) * layout.strides[axis]
+            axis += 1
+    for axis in range(axis, layout.ndim):
+        keep(selection, layout.shape[axis], layout.strides[axis])
+    return ELEMENT if integers == count == layout.ndim else VIEW
+
+
+cdef inline View selected_view(View source, Selection* selection):
+    return derive(source, get_layout(source.layout.dtype, selection.ndim, selection.shape, selection.strides),
+                  selection.shift)
+
+
+cdef object get_item(View source, object index):
+    cdef Selection selection
+    cdef Selected kind = select(source.layout, index, &selection)
+    if kind == VIEW:
+        return selected_view(source, &selection)
+    if kind == ADVANCED:
+        return run_numpy(operator.getitem, (source, index), None, True)
+    cdef char* element = readable(source) + selection.shift
+    if in_fuse():
+        return PyArray_Scalar(element, source.layout.dtype.descr, NULL)
+    cdef View value = empty_view(dense_layout(source.layout.dtype, 0, NULL, NULL))
+    value.block.ensure_memory()
+    memcpy(value.block.data, element, source.layout.dtype.itemsize)
+    value.flags = VALUE
+    return value
+
+
+cdef inline bint is_number(object value) noexcept:
+    return type(value) is float or type(value) is int or type(value) is bool or isinstance(value, cnp.number)
+
+
+cdef bint fill_masked(View target, object mask, object value) except -1:
+    """`target[mask] = number` as one pass, with the mask's own expression in it."""
+    if not isinstance(mask, View) or (<View>mask).layout.dtype.code != BOOL:
+        return False
+    if not same_shape((<View>mask).layout, target.layout) or not is_number(value):
+        return False
+    number = as_view(value, target.layout.dtype)
+    cdef PyObject* operands[3]
+    operands[:] = [<PyObject*>mask, <PyObject*>number, <PyObject*>target]
+    return apply_into(target, WHERE, operands, False) is not None
+
+
+cdef int set_item(View target, object index, object value, bint temporary) except -1:
+    cdef Selection selection
+    cdef long double packed[2]
+    check_writable(target)
+    if index is Ellipsis:
+        return write_value(target, value, temporary)
+    cdef Selected kind = select(target.layout, index, &selection)
+    if kind == ADVANCED:
+        if not fill_masked(target, index, value):
+            run_numpy(operator.setitem, (target, index, value), None, False)
+    elif kind == ELEMENT and is_number(value) and pack_number(value, target.layout.dtype, <char*>packed):
+        memcpy(writable(target) + selection.shift, packed, target.layout.dtype.itemsize)
+    elif kind == ELEMENT and not (isinstance(value, View) and (<View>value).layout.ndim == 0):
+        run_numpy(operator.setitem, (target, index, value), None, False)
+    else:
+        write_value(selected_view(target, &selection), value, temporary)
+    return 0

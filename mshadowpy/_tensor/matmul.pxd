@@ -1,0 +1,1 @@
+cdef object matmul(object a, object b)

@@ -1,0 +1,43 @@
+"""Whether the running code is NumPy code under @fuse, where a scalar is NumPy's own."""
+
+cimport numpy as cnp
+
+from mshadowpy._graph.block cimport VALUE, View
+from mshadowpy._tensor.evaluate cimport readable
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void* data, cnp.dtype descr, void* base)
+
+cdef extern from "pythread.h":
+    ctypedef struct Py_tss_t
+    Py_tss_t* PyThread_tss_alloc()
+    int PyThread_tss_create(Py_tss_t* key)
+    void* PyThread_tss_get(Py_tss_t* key)
+    int PyThread_tss_set(Py_tss_t* key, void* value)
+
+cdef Py_ssize_t calls = 0  # on all threads
+cdef Py_tss_t* depth = PyThread_tss_alloc()
+if depth == NULL or PyThread_tss_create(depth):
+    raise MemoryError()
+
+
+cdef bint in_fuse() noexcept:
+    return calls and PyThread_tss_get(depth) != NULL
+
+
+cdef void change_depth(int change) noexcept:
+    global calls
+    calls += change
+    PyThread_tss_set(depth, <void*>(<Py_ssize_t>PyThread_tss_get(depth) + change))
+
+
+cdef object finish(View result):
+    """Return a new result as NumPy would: where it has no axes, as a scalar."""
+    if result.layout.ndim:
+        return result
+    if in_fuse():
+        return PyArray_Scalar(readable(result), result.layout.dtype.descr, NULL)
+    result.flags = VALUE
+    return result

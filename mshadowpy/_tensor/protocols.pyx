@@ -1,0 +1,74 @@
+"""What NumPy's ufuncs and functions do with a tensor."""
+
+import sys
+
+import numpy as np
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+
+from mshadowpy._graph.block cimport View
+from mshadowpy._tensor.convert cimport wrap
+from mshadowpy._tensor.elementwise cimport Function, apply, apply_into, function_for, function_named
+from mshadowpy._tensor.fallback cimport run_numpy
+from mshadowpy._tensor.matmul cimport matmul
+from mshadowpy._tensor.reduce cimport ALL, ANY, MAX, MIN, PROD, SUM, reduce
+
+from mshadowpy._tensor.overrides import OVERRIDES
+
+cnp.import_array()
+
+cdef extern from "Python.h":
+    PyObject** PySequence_Fast_ITEMS(object sequence)
+
+cdef object MATMUL = np.matmul
+cdef dict overrides = OVERRIDES
+cdef dict STATISTICS = {np.add: SUM, np.multiply: PROD, np.maximum: MAX, np.minimum: MIN, np.logical_or: ANY,
+                        np.logical_and: ALL}
+
+
+cdef object call_ufunc(object ufunc, tuple inputs, dict keywords):
+    cdef Function function = function_for(ufunc)
+    if function is None:
+        if ufunc is MATMUL and not keywords:
+            return matmul(inputs[0], inputs[1])
+        if ufunc is not getattr(sys.modules.get("scipy.special"), "erf", None):
+            return None
+        if not isinstance(inputs[0], View) or (<View>inputs[0]).layout.dtype.descr.char not in "fd":
+            return None
+        function = function_named("erf")
+    if not keywords:
+        return apply(function, PySequence_Fast_ITEMS(inputs))
+    if len(keywords) > 1 or "out" not in keywords:
+        return None
+    out = keywords["out"][0]
+    target = wrap(out, True) if cnp.PyArray_CheckExact(out) else out
+    if not isinstance(target, View) or apply_into(target, function, PySequence_Fast_ITEMS(inputs), False) is None:
+        return None
+    return out
+
+
+cdef object array_ufunc(object ufunc, str method, tuple inputs, dict keywords):
+    result = None
+    if method == "__call__":
+        result = call_ufunc(ufunc, inputs, keywords)
+    elif method == "reduce" and ufunc in STATISTICS and isinstance(inputs[0], View):
+        if keywords.keys() <= {"axis", "keepdims", "dtype"} and keywords.get("dtype") is None:
+            result = reduce(STATISTICS[ufunc], inputs[0], keywords.get("axis", 0), None,
+                            keywords.get("keepdims", False), 0)
+    if result is not None:
+        return result
+    return run_numpy(getattr(ufunc, method), inputs, keywords, method != "at")
+
+
+cdef object array_function(object function, object types, tuple arguments, dict keywords):
+    override = overrides.get(function)
+    if override is not None:
+        for kind in types:
+            if kind is not np.ndarray and not issubclass(kind, View):
+                break
+        else:
+            result = override(*arguments, **keywords)
+            if result is not NotImplemented:
+                return result
+    return run_numpy(function, arguments, keywords, False)

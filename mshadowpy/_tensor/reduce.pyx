@@ -1,0 +1,192 @@
+"""Reductions. Four fold an operation; the others are written with those and with element-wise operations."""
+
+from cpython.number cimport PyNumber_Index
+from cpython.object cimport PyObject
+from libc.stdint cimport INT32_MAX, uint64_t
+
+from mshadowpy._graph.block cimport View, is_foreign, new_view
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, result_layout
+from mshadowpy._graph.nodes cimport index_node, map_node, reduce_node
+from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT64, dtype_at, to_dtype
+from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
+from mshadowpy._tensor.convert cimport lazy_copy, pending_view
+from mshadowpy._tensor.elementwise cimport Function, build, function_named
+from mshadowpy._tensor.evaluate cimport store
+from mshadowpy._tensor.mode cimport finish
+from mshadowpy._tensor.views cimport normalize_axis
+
+cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
+cdef Function MAXIMUM = function_named("maximum"), MINIMUM = function_named("minimum")
+cdef Function SUBTRACT = function_named("subtract"), DIVIDE = function_named("divide")
+cdef Function SQUARE = function_named("square"), SQRT = function_named("sqrt")
+cdef Function EQUAL = function_named("equal"), ISNAN = function_named("isnan")
+cdef Function EITHER = function_named("bitwise_or"), WHERE = function_named("where")
+
+
+cdef inline View combine(Function function, object a, object b=None, object c=None, Layout layout=None):
+    cdef PyObject* operands[3]
+    operands[:] = [<PyObject*>a, <PyObject*>b, <PyObject*>c]
+    return build(function, operands, layout)
+
+
+cdef inline Layout nominal_layout(View x, int code):
+    cdef void* layout = <void*>x.layout
+    return result_layout("reduce", dtype_at(code), &layout, 1)
+
+
+cdef inline View converted(View x, int code):
+    return x if x.layout.dtype.code == code else lazy_copy(x, nominal_layout(x, code))
+
+
+cdef inline int working_code(int code) noexcept:
+    return FLOAT32 if code == FLOAT16 or code == BFLOAT16 else code
+
+
+cdef uint64_t parse_axes(object axis, int ndim) except? 0:
+    cdef uint64_t axes = 0, bit
+    if axis is None:
+        return (~0ULL) >> (64 - ndim) if ndim else 0
+    if type(axis) is not tuple:
+        if ndim == 0 and PyNumber_Index(axis) in (0, -1):  # as NumPy allows
+            return 0
+        return 1ULL << normalize_axis(axis, ndim)
+    for item in <tuple>axis:
+        bit = 1ULL << normalize_axis(item, ndim)
+        if axes & bit:
+            raise ValueError(f"duplicate value in 'axis': {axis}")
+        axes |= bit
+    return axes
+
+
+cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
+    cdef Py_ssize_t length = 1
+    cdef int axis
+    for axis in range(layout.ndim):
+        if axes >> axis & 1:
+            length *= layout.shape[axis]
+    return length
+
+
+cdef Layout without(Layout layout, uint64_t axes, bint keepdims):
+    """The layout at the first position of these axes."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef int axis, ndim = 0
+    for axis in range(layout.ndim):
+        if keepdims or not axes >> axis & 1:
+            shape[ndim] = 1 if axes >> axis & 1 else layout.shape[axis]
+            strides[ndim] = layout.strides[axis]
+            ndim += 1
+    return get_layout(layout.dtype, ndim, shape, strides)
+
+
+cdef uint64_t longest_run(Layout nominal, uint64_t axes, bint* is_last) noexcept:
+    """Of the runs of reduced axes that are neighbours in memory, the one with the most elements."""
+    cdef uint64_t run = 0, best = 0, all_runs = 0
+    cdef Py_ssize_t length = 1, best_length = 1
+    cdef int position, axis
+    for position in range(nominal.rank):
+        axis = nominal.order[position]
+        if axes >> axis & 1:
+            run |= 1ULL << axis
+            length *= nominal.shape[axis]
+            all_runs |= run
+            if length >= best_length:
+                best, best_length = run, length
+        else:
+            run, length = 0, 1
+    is_last[0] = best == all_runs
+    return best
+
+
+cdef View fold(Function function, View x, uint64_t axes, bint keepdims, int code):
+    """Fold `function` over `axes`, in the dtype `code`."""
+    cdef Loop loop = uniform_loop(function, code)
+    cdef Layout layout
+    cdef PyObject* operand
+    cdef Py_ssize_t length = reduced_length(x.layout, axes)
+    cdef bint is_last = False
+    cdef uint64_t run
+    if length == 0 and (function is MAXIMUM or function is MINIMUM):
+        raise ValueError(f"zero-size array to reduction operation {function.name} which has no identity: "
+                         f"shape {x.layout.shape_tuple()}")
+    if x.layout.size == 0:
+        layout = without(x.layout, axes, keepdims)
+        identity = int(function is MULTIPLY)
+        operand = <PyObject*>identity
+        layout = dense_layout(loop.result, layout.ndim, layout.shape, NULL)
+        return pending_view(map_node(cast_loop(code, code), &operand, layout))
+    if length == 1:
+        x = new_view(x.block, without(x.layout, axes, keepdims), x.offset_bytes, 0)
+        x = lazy_copy(x, nominal_layout(x, code))
+        return combine(ADD, x, 0) if function is ADD and loop.result.kind in b"fc" else x  # a sum of -0.0 is 0.0
+    while True:
+        run = longest_run(nominal_layout(x, x.layout.dtype.code), axes, &is_last)
+        if is_last:
+            return pending_view(reduce_node(loop, x, axes, keepdims))
+        x = pending_view(reduce_node(loop, x, run, True))
+
+
+cdef View accumulate(Function function, View x, uint64_t axes, bint keepdims, int code):
+    if working_code(code) != code:
+        x = converted(x, code)
+    return converted(fold(function, x, axes, keepdims, working_code(code)), code)
+
+
+cdef View mean(View x, uint64_t axes, bint keepdims, int code, double ddof):
+    count = max(reduced_length(x.layout, axes) - ddof, 0.0)
+    return combine(DIVIDE, fold(ADD, x, axes, keepdims, working_code(code)), count)
+
+
+cdef View variance(View x, uint64_t axes, bint keepdims, int code, double ddof):
+    deviation = combine(SUBTRACT, x, mean(x, axes, True, code, 0), None)
+    return mean(combine(SQUARE, deviation), axes, keepdims, code, ddof)
+
+
+cdef View first_extreme(Function function, View x, uint64_t axes, bint keepdims):
+    """The least position, in C order over `axes`, at which `x` is its extreme or a NaN."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t length = reduced_length(x.layout, axes)
+    cdef int axis, code = working_code(x.layout.dtype.code)
+    if length == 0:
+        raise ValueError(f"attempt to get arg{function.name[:3]} of an empty sequence: shape {x.layout.shape_tuple()}")
+    hit = combine(EQUAL, x, fold(function, x, axes, True, code))
+    if x.layout.dtype.kind == c'f':
+        hit = combine(EITHER, hit, combine(ISNAN, x))
+    code = INT32 if length <= INT32_MAX else INT64
+    for axis in range(x.layout.ndim):
+        shape[axis] = x.layout.shape[axis] if axes >> axis & 1 else 1
+    positions = new_view(index_node(length, code), dense_layout(dtype_at(code), x.layout.ndim, shape, NULL), 0, 0)
+    candidates = combine(WHERE, hit, positions, length, nominal_layout(x, code))
+    return converted(fold(MINIMUM, candidates, axes, keepdims, code), INT64)
+
+
+cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint keepdims, double ddof):
+    if statistic >= ARGMAX and axis is not None:
+        axis = PyNumber_Index(axis)
+    cdef uint64_t axes = parse_axes(axis, x.layout.ndim)
+    cdef char kind = x.layout.dtype.kind
+    cdef int code = x.layout.dtype.code if dtype is None else to_dtype(dtype).code
+    cdef View result
+    if kind == c'c' and (statistic >= VAR or dtype_at(code).kind != c'c'):
+        return None
+    if statistic == SUM or statistic == PROD:
+        if dtype is None and kind in b"biu":
+            code = UINT64 if kind == c'u' else INT64
+        result = accumulate(ADD if statistic == SUM else MULTIPLY, x, axes, keepdims, code)
+    elif statistic == MAX or statistic == MIN:
+        result = accumulate(MAXIMUM if statistic == MAX else MINIMUM, x, axes, keepdims, code)
+    elif statistic == ANY or statistic == ALL:
+        result = fold(ADD if statistic == ANY else MULTIPLY, x, axes, keepdims, BOOL)
+    elif statistic >= ARGMAX:
+        result = first_extreme(MAXIMUM if statistic == ARGMAX else MINIMUM, x, axes, keepdims)
+    else:
+        if dtype is None and kind in b"biu":
+            code = FLOAT64
+        if dtype_at(code).kind in b"biu" or (statistic != MEAN and dtype_at(code).kind == c'c'):
+            return None
+        result = mean(x, axes, keepdims, code, 0) if statistic == MEAN else variance(x, axes, keepdims, code, ddof)
+        result = converted(combine(SQRT, result) if statistic == STD else result, code)
+    if is_foreign(x):
+        store(result.block)
+    return finish(result)

@@ -1,0 +1,4 @@
+from cpython.object cimport PyObject
+
+
+cdef bint is_temporary(PyObject* operand) noexcept

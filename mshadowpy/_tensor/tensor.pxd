@@ -1,0 +1,8 @@
+cimport cython
+
+from mshadowpy._tensor.arithmetic cimport Arithmetic
+
+
+@cython.no_gc
+cdef class Tensor(Arithmetic):
+    pass

@@ -1,0 +1,391 @@
+"""The Tensor class: ndarray's attributes and methods, each handed to the module that does the work."""
+
+import functools
+
+import numpy as np
+
+cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE, PyObject_GetBuffer
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.type cimport PyType_Modified
+
+from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, is_pending
+from mshadowpy._graph.layout cimport copy_layout
+from mshadowpy._ops.dtypes cimport DType, to_dtype
+from mshadowpy._tensor.arithmetic cimport Arithmetic
+from mshadowpy._tensor.convert cimport cast_view, empty_view, export
+from mshadowpy._tensor.evaluate cimport keep_budget, store
+from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
+from mshadowpy._tensor.indexing cimport get_item, set_item
+from mshadowpy._tensor.mode cimport finish, in_fuse
+from mshadowpy._tensor.protocols cimport array_function, array_ufunc
+from mshadowpy._tensor.records cimport load_record, save_record
+from mshadowpy._tensor.reduce cimport ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, reduce
+from mshadowpy._tensor.temporaries cimport is_temporary
+from mshadowpy._tensor.views cimport complex_part, flat_to_2d, normalize_axis, ravel, reshape, swap_axes, transpose
+from mshadowpy._tensor.write cimport check_writable, write_value
+
+from mshadowpy._graph.block import set_view_type
+from mshadowpy._storage.device import CPU, check_device
+from mshadowpy._tensor import interchange, records
+from mshadowpy._tensor.elementwise import clip, get_function
+
+cdef extern from *:
+    """
+    #define ms_drop_placeholder(buffer) Py_CLEAR((buffer)->obj)
+    """
+    void drop_placeholder "ms_drop_placeholder"(Py_buffer* buffer)  # the None that Cython puts there
+
+
+cdef inline bint can_write(View view) noexcept:
+    return not view.flags & (READ_ONLY | PADDING_COPY | VALUE)
+
+
+cdef inline object kept_scalar(View source, View result):
+    return finish(result) if source.flags & VALUE else result
+
+
+cdef object statistic(Statistic kind, str name, View x, object axis, object dtype, object out, object keepdims,
+                      object ddof, dict others):
+    result = None if others or out is not None else reduce(kind, x, axis, dtype, keepdims, ddof)
+    if result is not None:
+        return result
+    keywords = {"axis": axis, "out": out, "keepdims": keepdims, **others}
+    if dtype is not None:
+        keywords["dtype"] = dtype
+    if ddof:
+        keywords["ddof"] = ddof
+    return run_numpy(getattr(np, name), (x,), keywords, True)
+
+
+@cython.no_gc
+cdef class Tensor(Arithmetic):
+    """A view of a block of memory, or of a pending expression that will fill it. It behaves as an ndarray does."""
+
+    __array_priority__ = 1.0
+
+    def __init__(self, *arguments, **keywords):
+        raise TypeError("make a tensor with ms.asarray, ms.zeros and the like, or with ms.TensorContainer")
+
+    @property
+    def shape(self):
+        return self.layout.shape_tuple()
+
+    @property
+    def ndim(self):
+        return self.layout.ndim
+
+    @property
+    def size(self):
+        return self.layout.size
+
+    @property
+    def dtype(self):
+        return self.layout.dtype.descr
+
+    @property
+    def itemsize(self):
+        return self.layout.dtype.itemsize
+
+    @property
+    def nbytes(self):
+        return self.layout.size * self.layout.dtype.itemsize
+
+    @property
+    def strides(self):
+        return tuple([self.layout.strides[axis] for axis in range(self.layout.ndim)])
+
+    @property
+    def offset(self):
+        """The bytes from the start of the block to the first element."""
+        return self.offset_bytes
+
+    @property
+    def device(self):
+        return CPU
+
+    @property
+    def pending(self):
+        """Whether the elements are yet to be computed."""
+        return is_pending(self.block)
+
+    @property
+    def flags(self):
+        return interchange.Flags(self)
+
+    @property
+    def T(self):
+        return transpose(self, None)
+
+    @property
+    def mT(self):
+        if self.layout.ndim < 2:
+            raise ValueError("matrix transpose with ndim < 2 is undefined")
+        return swap_axes(self, self.layout.ndim - 2, self.layout.ndim - 1)
+
+    @property
+    def real(self):
+        return kept_scalar(self, complex_part(self, False)) if self.layout.dtype.kind == c'c' else self
+
+    @real.setter
+    def real(self, value):
+        write_value(self.real, value, False)
+
+    @property
+    def imag(self):
+        if self.layout.dtype.kind == c'c':
+            return kept_scalar(self, complex_part(self, True))
+        cdef View zeros = np.zeros_like(self)
+        zeros.flags = READ_ONLY
+        return kept_scalar(self, zeros)
+
+    @imag.setter
+    def imag(self, value):
+        if self.layout.dtype.kind != c'c':
+            raise TypeError("array does not have imaginary part to set")
+        write_value(self.imag, value, False)
+
+    @property
+    def flat(self):
+        return export(self, can_write(self)).flat
+
+    @flat.setter
+    def flat(self, value):
+        self.numpy(True).flat = value
+
+    def eval(self):
+        """Compute the elements now, and return this tensor."""
+        if is_pending(self.block):
+            store(self.block)
+            keep_budget()
+        return self
+
+    def numpy(self, writable=False):
+        """Return an ndarray on the same memory, which sees later writes.
+
+        While a writable one is alive, operations on this tensor's block run at once.
+        """
+        if writable:
+            check_writable(self)
+        return export(self, writable)
+
+    def pieces(self, max_bytes):
+        """Yield read-only ndarrays that hold the elements in C order, without storing a pending tensor whole."""
+        return records.pieces(self, max_bytes)
+
+    def to_device(self, device, /, *, stream=None):
+        """Return the tensor on `device`."""
+        check_device(device)
+        return self
+
+    def astype(self, dtype, order="K", casting="unsafe", subok=True, copy=True, *, device=None):
+        """Return the elements as another dtype."""
+        if device is not None:
+            check_device(device)
+        cdef DType target = to_dtype(dtype)
+        if casting != "unsafe":
+            return run_numpy(np.ndarray.astype, (self[...], dtype, order, casting, subok, copy), None, False)
+        if not copy and target is self.layout.dtype:
+            if order in "KA" or (self.layout.c_contiguous if order == "C" else self.layout.f_contiguous):
+                return self
+        return kept_scalar(self, cast_view(self, target, order))
+
+    def copy(self, order="C"):
+        """Return a copy."""
+        return kept_scalar(self, cast_view(self, self.layout.dtype, order))
+
+    def fill(self, value):
+        """Set every element to a scalar."""
+        if np.ndim(value):
+            raise ValueError(f"fill takes a scalar, not shape {np.shape(value)}")
+        write_value(self, value, False)
+
+    def reshape(self, *shape, order="C", copy=None):
+        """Return a view with another shape, or a copy where no strides can give one."""
+        if not shape:
+            raise TypeError("reshape takes a shape")
+        return reshape(self, shape[0] if len(shape) == 1 else shape, order, copy)
+
+    def ravel(self, order="C"):
+        """Return the elements on one axis; as a view if they are contiguous."""
+        return ravel(self, order)
+
+    def flatten(self, order="C"):
+        """Return a copy of the elements on one axis."""
+        return ravel(cast_view(self, self.layout.dtype, order), order)
+
+    def flat_to_2d(self):
+        """Return the view whose rows run over all axes but the last."""
+        return flat_to_2d(self)
+
+    def transpose(self, *axes):
+        """Return a view with the axes in another order; reversed by default."""
+        if len(axes) == 1 and (axes[0] is None or np.ndim(axes[0])):
+            return transpose(self, axes[0])
+        return transpose(self, axes or None)
+
+    def swapaxes(self, axis1, axis2, /):
+        """Return a view with two axes exchanged."""
+        return swap_axes(self, normalize_axis(axis1, self.layout.ndim), normalize_axis(axis2, self.layout.ndim))
+
+    def squeeze(self, axis=None):
+        """Return a view without some or all of the axes of length 1."""
+        if self.flags & VALUE:
+            return self
+        return reshape(self, np.broadcast_to(0, self.shape).squeeze(axis).shape, None, None)
+
+    def conjugate(self):
+        """Return the complex conjugate."""
+        return get_function("conjugate")(self) if self.layout.dtype.kind == c'c' else self
+
+    def conj(self):
+        """Return the complex conjugate."""
+        return self.conjugate()
+
+    def clip(self, min=None, max=None, out=None, **others):
+        """Limit the elements to an interval."""
+        return clip(self, min, max, out, **others)
+
+    def sum(self, axis=None, dtype=None, out=None, keepdims=False, **others):
+        """Return the sum over axes. Its error grows as the logarithm of their length."""
+        return statistic(SUM, "sum", self, axis, dtype, out, keepdims, 0, others)
+
+    def prod(self, axis=None, dtype=None, out=None, keepdims=False, **others):
+        """Return the product over axes."""
+        return statistic(PROD, "prod", self, axis, dtype, out, keepdims, 0, others)
+
+    def mean(self, axis=None, dtype=None, out=None, keepdims=False, **others):
+        """Return the mean over axes."""
+        return statistic(MEAN, "mean", self, axis, dtype, out, keepdims, 0, others)
+
+    def var(self, axis=None, dtype=None, out=None, ddof=0, keepdims=False, **others):
+        """Return the variance over axes."""
+        return statistic(VAR, "var", self, axis, dtype, out, keepdims, ddof, others)
+
+    def std(self, axis=None, dtype=None, out=None, ddof=0, keepdims=False, **others):
+        """Return the standard deviation over axes."""
+        return statistic(STD, "std", self, axis, dtype, out, keepdims, ddof, others)
+
+    def max(self, axis=None, out=None, keepdims=False, **others):
+        """Return the greatest element over axes, or a NaN if there is one."""
+        return statistic(MAX, "max", self, axis, None, out, keepdims, 0, others)
+
+    def min(self, axis=None, out=None, keepdims=False, **others):
+        """Return the least element over axes, or a NaN if there is one."""
+        return statistic(MIN, "min", self, axis, None, out, keepdims, 0, others)
+
+    def any(self, axis=None, out=None, keepdims=False, **others):
+        """Return whether any element over axes is true."""
+        return statistic(ANY, "any", self, axis, None, out, keepdims, 0, others)
+
+    def all(self, axis=None, out=None, keepdims=False, **others):
+        """Return whether every element over axes is true."""
+        return statistic(ALL, "all", self, axis, None, out, keepdims, 0, others)
+
+    def argmax(self, axis=None, out=None, *, keepdims=False):
+        """Return the position of the first greatest element, or of the first NaN."""
+        return statistic(ARGMAX, "argmax", self, axis, None, out, keepdims, 0, {})
+
+    def argmin(self, axis=None, out=None, *, keepdims=False):
+        """Return the position of the first least element, or of the first NaN."""
+        return statistic(ARGMIN, "argmin", self, axis, None, out, keepdims, 0, {})
+
+    def item(self, *index):
+        """Return one element as a Python number."""
+        return export(self, False).item(*index)
+
+    def tolist(self):
+        """Return the elements as nested lists of Python numbers."""
+        return export(self, False).tolist()
+
+    def save_binary(self, stream, *, index_dtype="int32"):
+        """Write mshadow's record: the shape, then the elements in C order, without padding."""
+        save_record(self, stream, index_dtype)
+
+    def load_binary(self, stream, *, ndim=None, index_dtype="int32", reversed_shape=False):
+        """Read one of mshadow's records, of this dtype and shape. If that fails, the tensor is as it was."""
+        check_writable(self)
+
+        def allocate(shape):
+            if tuple(shape) != self.shape:
+                raise ValueError(f"load_binary: the record has shape {tuple(shape)}, and the tensor {self.shape}")
+            return empty_view(copy_layout(self.layout, self.layout.dtype, "C"))
+
+        rank = self.layout.ndim if ndim is None else ndim
+        write_value(self, load_record(stream, self, rank, index_dtype, reversed_shape, allocate), False)
+
+    def __len__(self):
+        if self.layout.ndim == 0:
+            raise TypeError("len() of unsized object")
+        return self.layout.shape[0]
+
+    def __iter__(self):
+        if self.layout.ndim == 0:
+            raise TypeError("iteration over a 0-d tensor")
+        return map(self.__getitem__, range(self.layout.shape[0]))
+
+    def __contains__(self, value):
+        return bool(np.any(self == value))
+
+    def __getitem__(self, index):
+        return get_item(self, index)
+
+    def __setitem__(self, index, value):
+        set_item(self, index, value,
+                 isinstance(value, View) and is_pending((<View>value).block) and is_temporary(<PyObject*>value))
+
+    def __delitem__(self, index):
+        raise ValueError("cannot delete tensor elements")
+
+    def __repr__(self):
+        return interchange.represent(export(self, False), type(self).__name__)
+
+    def __str__(self):
+        return str(to_numpy(self))
+
+    def __format__(self, specification):
+        return format(to_numpy(self), specification)
+
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        array = export(self, can_write(self) and (flags & PyBUF_WRITABLE or in_fuse()))
+        drop_placeholder(buffer)
+        PyObject_GetBuffer(array, buffer, flags)
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(export(self, can_write(self) and in_fuse()), dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **keywords):
+        return array_ufunc(ufunc, method, inputs, keywords)
+
+    def __array_function__(self, function, types, arguments, keywords):
+        return array_function(function, types, arguments, keywords)
+
+    def __copy__(self):
+        return self.copy("K")
+
+    def __deepcopy__(self, memo):
+        return self.copy("K")
+
+    def __reduce_ex__(self, protocol):
+        return interchange.reduce_tensor(self, protocol)
+
+
+@cython.binding(True)
+def _through_numpy(name):
+    of_array, of_scalar = getattr(np.ndarray, name), getattr(np.generic, name, None)
+
+    @functools.wraps(of_array)
+    def method(View self not None, *arguments, **keywords):
+        function = of_scalar if self.flags & VALUE and of_scalar else of_array
+        return run_numpy(function, (self, *arguments), keywords, False)
+
+    return method
+
+
+for _name in (
+    "argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum", "diagonal", "dot", "nonzero",
+    "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile", "trace", "view",
+):
+    (<dict>(<PyTypeObject*>Tensor).tp_dict)[_name] = _through_numpy(_name)
+PyType_Modified(Tensor)
+set_view_type(Tensor)

@@ -1,0 +1,12 @@
+from mshadowpy._graph.block cimport View
+from mshadowpy._graph.layout cimport Layout
+
+
+cdef int normalize_axis(object axis, int ndim) except -1
+cdef View derive(View source, Layout layout, Py_ssize_t shift)  # a view of the same block, `shift` bytes further on
+cdef View transpose(View source, object axes)
+cdef View swap_axes(View source, int first, int second)
+cdef View reshape(View source, object shape, object order, object copy)
+cdef View ravel(View source, object order)
+cdef View flat_to_2d(View source)
+cdef View complex_part(View source, bint imaginary)

@@ -1,0 +1,233 @@
+"""The write rule: before a block changes, whatever still depends on it is evaluated, in the same pass if it can be."""
+
+from cpython.object cimport PyObject
+from libc.stdint cimport uint64_t
+
+from mshadowpy._graph.block cimport (
+    DISCARDED, PADDING_COPY, READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_whole, new_stamp, new_view,
+    reachable_readers
+)
+from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout, same_shape
+from mshadowpy._graph.nodes cimport map_node, read_back
+from mshadowpy._ops.loops cimport cast_loop
+from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch
+from mshadowpy._tensor.convert cimport as_view, copy_view, warn_if_lossy
+from mshadowpy._tensor.evaluate cimport add_roots, store, store_all, store_cuts
+
+cdef enum:
+    MAX_WRITES = 16  # of one pass
+    MAX_SHARED_READERS = 8  # that a write's own pass stores
+
+# One assignment of a pass. Everything is borrowed.
+cdef struct Write:
+    PyObject* target  # a view
+    PyObject* node  # a new block of its shape
+    PyObject* exempt  # a pending block that may be left reading the target, since the caller sees to it; or NULL
+
+cdef list NO_READERS = []
+
+
+cdef int check_writable(View target) except -1:
+    if target.flags & VALUE:
+        raise TypeError("this tensor stands for a scalar, and does not support item assignment")
+    if target.flags & PADDING_COPY:
+        raise ValueError("assignment destination is read-only: it is a reshaped copy of a container with padded rows, "
+                         "so a write would not reach the container; create that with pad=False")
+    if target.flags & READ_ONLY:
+        raise ValueError("assignment destination is read-only")
+    return 0
+
+
+cdef bint fit_the_pass(list readers, Layout layout) noexcept:
+    if len(readers) > MAX_SHARED_READERS:
+        return False
+    for reader in readers:
+        if not same_shape(<Layout>(<Block>reader).layout, layout):
+            return False
+    return True
+
+
+cdef list readers_at_risk(Write* writes, int count):
+    """The pending blocks that a program can reach, that read a target, and that are not among the values."""
+    cdef list readers = NO_READERS, more
+    cdef int position
+    for position in range(count):
+        if writes[position].exempt:
+            (<Block>writes[position].exempt).exempt = True
+    for position in range(count):
+        more = reachable_readers((<View>writes[position].target).block)
+        if more is not None:
+            readers = list(dict.fromkeys(readers + more)) if readers else more
+    for position in range(count):
+        if writes[position].exempt:
+            (<Block>writes[position].exempt).exempt = False
+    return readers
+
+
+cdef bint write_together(Write* writes, int count) except -1:
+    """Do writes of one shape in one pass, or return False if that would use what it has overwritten."""
+    cdef Layout layout = (<View>writes[0].target).layout
+    cdef uint64_t evaluation = new_stamp()
+    cdef list readers
+    cdef int position
+    for position in range(count):
+        if is_pending((<View>writes[position].target).block):
+            store((<View>writes[position].target).block)
+    cdef Launch launch = take_launch()
+    try:
+        while True:
+            readers = readers_at_risk(writes, count)
+            if readers and not fit_the_pass(readers, layout):
+                store_all(readers, evaluation, None)
+                continue
+            launch.begin(layout, evaluation, False)
+            for position in range(count):
+                if not launch.has_room():
+                    del launch.cuts[:]
+                    return False
+                launch.add_write(<View>writes[position].target, <Block>writes[position].node)
+            add_roots(launch, readers, 0, <void*>layout)
+            if launch.cuts:
+                store_cuts(launch, [<Block>writes[position].node for position in range(count)], evaluation, None)
+            elif readers and (not launch.fills(readers) or launch.overlaps()):
+                store_all(readers, evaluation, None)
+            elif launch.overlaps():
+                return False
+            elif launch.run():
+                return True
+    finally:
+        give_launch(launch)
+
+
+cdef inline bint can_read_back(View source, View target) noexcept:
+    """Say whether, once `source` is assigned to `target`, the target will hold all of the source's block."""
+    return (is_whole(source) and source.layout.dtype is target.layout.dtype and not is_foreign(target)
+            and same_shape(source.layout, target.layout) and source.block is not target.block)
+
+
+cdef inline int settle_source(View source, View target) except -1:
+    """After a write, stop an exempt source from depending on what the target held before."""
+    if is_pending(source.block):
+        read_back(source.block, target)
+        if is_foreign(target):  # another thread has exported it meanwhile
+            store(source.block)
+    return 0
+
+
+cdef Block copy_node(View target, object source):
+    cdef PyObject* operand = <PyObject*>source
+    cdef int code = target.layout.dtype.code
+    return map_node(cast_loop(code, code), &operand, copy_layout(target.layout, target.layout.dtype, None))
+
+
+cdef int write_node(View target, Block node, View source, bint temporary) except -1:
+    """Write a new node, of the target's shape. If it reads a `temporary` view `source`, that is used up."""
+    cdef Write write = Write(<PyObject*>target, <PyObject*>node, NULL)
+    cdef Block copy
+    if target.layout.size == 0:
+        return 0
+    if temporary and is_pending(source.block) and source.block.handles == 1 and source.block.reader_count == 1:
+        write.exempt = <PyObject*>source.block
+    if not write_together(&write, 1):
+        store(node)
+        copy = copy_node(target, new_view(node, <Layout>node.layout, 0, 0))
+        write.node = <PyObject*>copy
+        write_together(&write, 1)
+    if write.exempt and is_pending(source.block):
+        source.block.drop_node(DISCARDED)
+    return 0
+
+
+cdef View fit_value(View target, object value):
+    """The value as a view that broadcasts to the target."""
+    cdef View source = as_view(value, target.layout.dtype)
+    cdef Layout layout = source.layout, goal = target.layout
+    cdef int axis, lead = layout.ndim - goal.ndim
+    for axis in range(layout.ndim):
+        if layout.shape[axis] != 1 and (axis < lead or layout.shape[axis] != goal.shape[axis - lead]):
+            raise ValueError(f"could not broadcast input array from shape {layout.shape_tuple()} "
+                             f"into shape {goal.shape_tuple()}")
+    warn_if_lossy(layout.dtype, goal.dtype)
+    if lead <= 0:
+        return source
+    layout = get_layout(layout.dtype, goal.ndim, layout.shape + lead, layout.strides + lead)
+    return new_view(source.block, layout, source.offset_bytes, 0)
+
+
+cdef int write_value(View target, object value, bint temporary) except -1:
+    """`target[...] = value`."""
+    check_writable(target)
+    cdef Block node = copy_node(target, value) if type(value) is float or type(value) is int else None
+    if node is not None:
+        return write_node(target, node, None, False)
+    cdef View source = fit_value(target, value)
+    if source.block is target.block and source.offset_bytes == target.offset_bytes:
+        if same_layout(source.layout, target.layout):
+            return 0  # as the last step of `t[index] += x`
+    node = copy_node(target, source)
+    if not can_read_back(source, target):
+        return write_node(target, node, source, temporary and source is value)
+    cdef Write write = Write(<PyObject*>target, <PyObject*>node, <PyObject*>source.block)
+    if write_together(&write, 1):
+        return settle_source(source, target)
+    store(source.block)
+    return write_node(target, node, None, False)
+
+
+cdef bint assign_together(list pairs) except -1:
+    cdef Write writes[MAX_WRITES]
+    cdef View target, source
+    cdef list nodes = [copy_node(target, source) for target, source in pairs]
+    for position, (target, source) in enumerate(pairs):
+        exempt = <PyObject*>source.block if can_read_back(source, target) else NULL
+        writes[position] = Write(<PyObject*>target, <PyObject*>nodes[position], exempt)
+    if not write_together(writes, len(pairs)):
+        return False
+    for position, (target, source) in enumerate(pairs):
+        if writes[position].exempt:
+            settle_source(source, target)
+    return True
+
+
+cdef list group_by_shape(list pairs):
+    """Gather writes of one shape, unless two may reach the same elements: those keep their order."""
+    cdef View target
+    cdef dict groups = {}
+    cdef set blocks = {target.block for target, _ in pairs}
+    cdef bint apart = len(blocks) == len(pairs) and not any([(<Block>block).writers for block in blocks])
+    cdef Py_ssize_t run = 0
+    last = None
+    for pair in pairs:
+        shape = (<View>pair[0]).layout.shape_tuple()
+        run += not apart and shape != last
+        last = shape
+        groups.setdefault((shape, run), []).append(pair)
+    return [group[at:at + MAX_WRITES] for group in groups.values() for at in range(0, len(group), MAX_WRITES)]
+
+
+def assign(targets, values):
+    """Write each value into its target, in one pass where shapes allow. Every value is read before any write."""
+    if isinstance(targets, View):
+        targets, values = (targets,), (values,)
+    targets, values = list(targets), list(values)
+    if len(targets) != len(values):
+        raise ValueError(f"assign: {len(targets)} targets but {len(values)} values")
+    cdef View target, source
+    cdef list pairs = []
+    cdef set written = set()
+    for item in targets:
+        if not isinstance(item, View):
+            raise TypeError(f"assign: a target must be a tensor, not {type(item).__name__}")
+        check_writable(item)
+        written.add((<View>item).block)
+    for target, value in zip(targets, values):
+        source = fit_value(target, value)
+        # Each value becomes a tensor of its own, which the write rule then protects from the other writes.
+        if not can_read_back(source, target) or source.block in written:
+            source = copy_view(source, copy_layout(target.layout, target.layout.dtype, None))
+        if target.layout.size:
+            pairs.append((target, source))
+    for group in group_by_shape(pairs):
+        if not assign_together(group):
+            for target, source in group:
+                write_value(target, source, False)

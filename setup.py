@@ -1,0 +1,48 @@
+"""Builds the Cython modules. MSHADOWPY_CHECKED=1 adds bounds checks and debug information."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CHECKED = os.environ.get("MSHADOWPY_CHECKED") == "1"
+JOBS = os.cpu_count() or 1
+
+if sys.platform == "win32":
+    FLAGS = ["/O2", "/fp:precise"]
+else:
+    # No contraction: a fused multiply-add would change the bits. Traps are never read, so selects may vectorise.
+    FLAGS = ["-O2", "-ftree-vectorize", "-ffp-contract=off", "-fno-trapping-math", "-fvisibility=hidden"]
+    FLAGS += ["-g" if CHECKED else "-g0"]
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "wraparound": CHECKED,
+    "nonecheck": CHECKED,
+    "cdivision": True,
+    "auto_pickle": False,
+    "binding": False,
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
+}
+
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [source.as_posix()],
+        include_dirs=[numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
+        extra_compile_args=FLAGS,
+    )
+    for source in sorted(Path("mshadowpy").rglob("*.pyx"))
+]
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES, build_dir="build/cython", nthreads=JOBS),
+        options={"build_ext": {"parallel": JOBS}},
+    )

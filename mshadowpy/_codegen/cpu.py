@@ -61,7 +61,9 @@ class _Kernel:
         native = self.target.vector_bytes // max(sizes)
         heavy = sum(value.loop.cost for value in varying if value.loop) > HEAVY_COST
         width = native * (HEAVY_UNROLL if heavy else LIGHT_UNROLL)
-        if any(value.step != Step.UNIT and value.op != "index" for value in varying):
+        if any(self.is_scattered_gather(value) for value in varying):
+            width = native = min(2 * native, MAX_STRIDED_LANES)
+        elif any(value.step != Step.UNIT and value.op != "index" for value in varying):
             native = min(native, MAX_STRIDED_LANES)
             width = native if any(value.step == Step.STRIDED for value in varying) else width
         if plan.reduced != COLS:
@@ -69,6 +71,12 @@ class _Kernel:
         if any(plan.values[position].dtype.kind == "f" for position in self.folds):
             return LANES, LANES
         return min(width, 64), min(width, 64)
+
+    def is_scattered_gather(self, value: Value) -> bool:
+        if value.loop is None or value.loop.name != "gather":
+            return False
+        offset, source = (self.plan.values[operand] for operand in value.operands)
+        return bool(offset.varies & COLS) or source.op != "index" or source.step != Step.UNIT
 
     def depth(self, varies: int) -> int:
         """Return how many loops deep a value must be. Columns are the outer loop only where rows are reduced."""
@@ -96,7 +104,7 @@ class _Kernel:
     def index(self, lanes: Lanes, place: Place, value: Value) -> builder.Value:
         """An index has the address that its element would have in an array at address 0."""
         emitter, wide = lanes.emitter, np.dtype(np.int64)
-        shift = place.dtype.itemsize.bit_length() - 1
+        shift = value.shift
         depth = self.depth(value.varies & ROWS)
         first = emitter.register(f"ptrtoint ptr {place.row} to i64", wide, depth, uniform=True) >> shift
         if not value.varies & COLS:
@@ -104,6 +112,15 @@ class _Kernel:
         stride = Register(emitter, wide, place.col_stride, 0, True) >> shift
         first = first + Register(emitter, wide, lanes.col, lanes.depth, True) * stride
         return lanes.positions(place.dtype) * stride.astype(place.dtype) + first.astype(place.dtype)
+
+    def gather(self, lanes: Lanes, row: str, value: Value, offset: builder.Value, start: builder.Value) -> builder.Value:
+        emitter, dtype, depth = lanes.emitter, values.stored_dtype(value.dtype), self.depth(value.varies)
+        source = self.plan.values[value.operands[1]]
+        if value.varies & COLS and not self.is_scattered_gather(value):  # a whole row is taken
+            place = self.place(source, emitter, row)
+            moved = emitter.instruction(f"getelementptr i8, ptr {place.row}, i64 {emitter.lanes(offset)[0]}", depth)
+            return lanes.load(place._replace(row=moved, dtype=dtype, depth=depth))
+        return lanes.gather(start, offset, dtype, depth)
 
     def identity(self, emitter: Emitter, position: int) -> builder.Value:
         value = self.plan.values[position]
@@ -122,7 +139,7 @@ class _Kernel:
     def step(self, lanes: Lanes, row: str, totals: list[str]) -> list[str]:
         """Emit the work on one vector, and return the names of the new running totals."""
         emitter = lanes.emitter
-        results = values.compute(self.plan, partial(self.read, lanes, row))
+        results = values.compute(self.plan, partial(self.read, lanes, row), partial(self.gather, lanes, row))
         writes = [(results[at], self.place(store, emitter, row), store) for at, store in self.stores if at in results]
         streaming = self.target.is_x86 and lanes.count is None and not self.folds
         for result, place, store in writes:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from mshadowpy._codegen import values
 from mshadowpy._codegen.control import branch
 from mshadowpy._codegen.emitter import Emitter, element_type
@@ -19,7 +21,7 @@ def define_kernel(module: Module, symbol: str, plan: Pass) -> None:
 
     Its parameters are the rows and the columns, then each argument's address, row stride and column stride.
     """
-    if plan.reduced or any(value.op == "index" or value.step == Step.SCATTERED for value in plan.values):
+    if plan.reduced or any(value.step == Step.SCATTERED for value in plan.values):
         raise NotImplementedError("only an element-wise pass over rows and columns has a CUDA form")
     head: list[str] = []
     body: list[str] = []
@@ -44,7 +46,17 @@ def define_kernel(module: Module, symbol: str, plan: Pass) -> None:
         dtype = values.stored_dtype(value.dtype)
         return emitter.register(f"load {element_type(dtype)}, {_GLOBAL} {address(value)}", dtype, 0)
 
-    for position, result in values.compute(plan, read).items():
+    def gather(value: Value, offset: builder.Value, start: builder.Value) -> builder.Value:
+        dtype = values.stored_dtype(value.dtype)
+        place = emitter.instruction(f"inttoptr i64 {emitter.spread(start + offset)} to {_GLOBAL}", 0)
+        return emitter.register(f"load {element_type(dtype)}, {_GLOBAL} {place}", dtype, 0)
+
+    def index(value: Value) -> builder.Value:
+        place = emitter.register(f"ptrtoint {_GLOBAL} {address(value)} to i64", np.dtype(np.int64), 0)
+        return (place >> value.shift).astype(value.dtype)
+
+    results = values.compute(plan, lambda value: index(value) if value.op == "index" else read(value), gather)
+    for position, result in results.items():
         place = address(plan.values[position])
         body.append(f"store {element_type(result.dtype)} {emitter.spread(result)}, {_GLOBAL} {place}")
     arguments = "".join(f", {_GLOBAL} %data{n}, i64 %row{n}, i64 %col{n}" for n in range(plan.argument_count))

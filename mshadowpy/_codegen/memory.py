@@ -8,7 +8,7 @@ import numpy as np
 
 from mshadowpy._codegen.emitter import BOOL, Emitter, Register, element_type, type_suffix, vector_type
 from mshadowpy._codegen.target import Target
-from mshadowpy._ops.builder import DType, Value
+from mshadowpy._ops.builder import DType, Value, select
 from mshadowpy._plan.codes import Step
 
 
@@ -126,6 +126,20 @@ class Lanes:
         name = emitter.instruction(text, place.depth)
         name = self._reverse(name, place) if place.step == Step.REVERSED else name
         return Register(emitter, place.dtype, name, place.depth, False)
+
+    def gather(self, start: Value, offset: Value, dtype: DType, depth: int) -> Register:
+        """Return the elements at `start + offset`. Lanes past the end read what the first one does."""
+        emitter = self.emitter
+        # A common start stays a scalar, and becomes the base of each load.
+        base, moving = (emitter.lanes(start)[0], offset) if start.uniform else ("0", start + offset)
+        if self.count is not None and not moving.uniform:
+            moving = select(self.mask, moving, Register(emitter, moving.dtype, emitter.lanes(moving)[0], depth, True))
+        origin = emitter.instruction(f"inttoptr i64 {base} to ptr", depth)
+        places = [emitter.instruction(f"getelementptr i8, ptr {origin}, i64 {at}", depth) for at in emitter.lanes(moving)]
+        loaded = [emitter.instruction(f"load {element_type(dtype)}, ptr {at}, align 1", depth) for at in places]
+        if moving.uniform:
+            return Register(emitter, dtype, loaded[0], depth, True)
+        return emitter.assemble(loaded, dtype, depth)
 
     def store(self, value: Value, place: Place, streams: bool = False) -> None:
         """Write a vector. If it `streams`, the address is aligned and the write bypasses the cache."""

@@ -10,16 +10,20 @@ from mshadowpy._ops import builder, casts, table
 from mshadowpy._ops.builder import DType
 from mshadowpy._plan.passes import Pass, Value
 
+# Both give elements in their stored dtype: of a load or an index; and of a gather, from its offset and its address.
+Read = Callable[[Value], builder.Value]
+Gather = Callable[[Value, builder.Value, builder.Value], builder.Value]
+
 
 def stored_dtype(dtype: DType) -> DType:
     """Return the dtype in which elements are loaded and stored: a bool takes a byte."""
     return np.dtype(np.uint8) if dtype.kind == "b" else casts.carrier(dtype)
 
 
-def compute(plan: Pass, read: Callable[[Value], builder.Value]) -> dict[int, builder.Value]:
+def compute(plan: Pass, read: Read, gather: Gather) -> dict[int, builder.Value]:
     """Return, by position, what each store writes and what each reduce takes in.
 
-    `read` gives a load or an index, in its stored dtype. All reads come before anything is written.
+    All reads come before anything is written.
     """
     known: dict[int, builder.Value] = {}
     results = {}
@@ -29,7 +33,10 @@ def compute(plan: Pass, read: Callable[[Value], builder.Value]) -> dict[int, bui
         elif value.op == "map":
             assert value.loop is not None
             operands = [known[operand] for operand in value.operands]
-            known[position] = table.define(value.loop.name, value.loop.inputs, value.dtype, operands)
+            if value.loop.name == "gather":
+                known[position] = gather(value, *operands).astype(casts.carrier(value.dtype))
+            else:
+                known[position] = table.define(value.loop.name, value.loop.inputs, value.dtype, operands)
         elif value.op == "reduce":
             results[position] = known[value.operands[0]]
         elif value.operands[0] in known:

@@ -1,12 +1,27 @@
 cimport cython
-from cpython.object cimport PyObject
+from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.layout cimport Layout, same_layout
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop
 
 
+cdef extern from "Python.h":
+    """
+    static inline PyObject *ms_revive(PyObject *object) {
+    #if defined(Py_DEBUG) || defined(Py_GIL_DISABLED)
+        return PyObject_Init(object, Py_TYPE(object));
+    #else
+        object->ob_refcnt = 1;
+        return object;
+    #endif
+    }
+    """
+    object revive "ms_revive"(PyObject* dead)
+
 cdef enum:
+    MAX_SPARES = 256
     MAX_COST = 1 << 20  # what a reduction costs: it is never worth repeating
 
 
@@ -61,7 +76,6 @@ cdef class Block:
     cdef bint assumed  # explain is treating it as stored
     cdef uint64_t fused_in  # the evaluation that computed it without storing it
 
-    cdef void connect(self, int position, Block operand, Layout layout, Py_ssize_t offset) noexcept
     cdef void drop_node(self, State state) noexcept
     cdef void release_handle(self) noexcept
     cdef int ensure_memory(self) except -1
@@ -84,8 +98,16 @@ cdef enum:
     VALUE = 4  # stands for a NumPy scalar
 
 
-cdef Block new_block(Py_ssize_t size_bytes)
-cdef View new_view(Block block, Layout layout, Py_ssize_t offset, int flags)
+# Dead objects, kept for reuse. Building `a * b` is mostly the making of a block and a view, and this halves its time.
+cdef struct Spares:
+    int block_count, view_count
+    PyTypeObject* view_type  # the class that programs see
+    PyObject* blocks[MAX_SPARES]
+    PyObject* views[MAX_SPARES]
+
+cdef Spares spares
+
+cdef View allocate_view()
 cdef uint64_t new_stamp() noexcept
 cdef list reachable_readers(Block block)
 cdef Block orphan_over_budget()
@@ -93,6 +115,57 @@ cdef Block orphan_over_budget()
 
 cdef inline bint is_pending(Block block) noexcept:
     return block.state >= INDEX
+
+
+cdef inline bint is_view(object candidate) noexcept:
+    return Py_TYPE(candidate) == spares.view_type or isinstance(candidate, View)
+
+
+cdef inline Block new_block(Py_ssize_t size_bytes):
+    cdef Block block
+    if spares.block_count:
+        spares.block_count -= 1
+        block = <Block>revive(spares.blocks[spares.block_count])
+    else:
+        block = Block.__new__(Block)
+    block.size_bytes = size_bytes
+    return block
+
+
+cdef inline View new_view(Block block, Layout layout, Py_ssize_t offset, int flags):
+    cdef View view
+    if spares.view_count:
+        spares.view_count -= 1
+        view = <View>revive(spares.views[spares.view_count])
+    else:
+        view = allocate_view()
+    block.handles += 1
+    view.block = block
+    view.layout = layout
+    view.offset_bytes = offset
+    view.flags = flags
+    return view
+
+
+cdef inline void connect(Block reader, int position, View operand) noexcept:
+    cdef Edge* edge = &reader.edges[position]
+    cdef PyObject* block = <PyObject*>operand.block
+    edge.block = block
+    edge.layout = <PyObject*>operand.layout
+    Py_INCREF(<object>block)
+    Py_INCREF(<object>edge.layout)
+    edge.offset = operand.offset_bytes
+    edge.reader = <PyObject*>reader
+    edge.link = &(<Block>block).readers
+    edge.next_reader = (<Block>block).readers
+    if edge.next_reader:
+        edge.next_reader.link = &edge.next_reader
+    (<Block>block).readers = edge
+    (<Block>block).reader_count += 1
+    # These are all zero in a block that is not pending.
+    reader.weight += (<Block>block).weight
+    reader.cost = min(reader.cost + (<Block>block).cost, <int>MAX_COST)
+    reader.reduces |= (<Block>block).reduces
 
 
 cdef inline bint is_foreign(View view) noexcept:

@@ -2,24 +2,26 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Realloc
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._storage.pool cimport give, take
 
-cdef extern from *:
-    """
-    #define ms_instantiate(type, arguments) ((type)->tp_new((type), (arguments), NULL))
-    """
-    object instantiate "ms_instantiate"(PyTypeObject* type, tuple arguments)
+ctypedef void (*Destructor)(PyObject* dead) noexcept
+
+cdef extern from "Python.h":
+    ctypedef struct TypeSlots "PyTypeObject":
+        Destructor tp_dealloc
+        Py_ssize_t tp_weaklistoffset
+    void PyObject_Free(void* memory)
 
 cdef enum:
     MAX_ORPHAN_BYTES = 1 << 26  # what only pending graphs may keep alive, in the whole process
 
 cdef uint64_t last_stamp = 0
-cdef type view_type = View
+cdef Destructor free_view
 cdef PyObject** orphans = NULL  # borrowed: a block leaves the list as it dies
 cdef Py_ssize_t orphan_count = 0, orphan_capacity = 0, orphan_bytes = 0
 
@@ -82,36 +84,50 @@ cdef inline void release_edges(Block block) noexcept:
         Py_XDECREF(operands[position])
 
 
+cdef void destroy_block(PyObject* block) noexcept:
+    """Leave a block's fields as those of a new one, apart from what no code reads before it sets it."""
+    cdef PyObject* owner = (<Block>block).owner
+    if (<Block>block).data:
+        if (<Block>block).orphan_place:
+            remove_orphan(<Block>block)
+        if owner == NULL:
+            give((<Block>block).data, (<Block>block).size_bytes)
+        (<Block>block).data = NULL
+        (<Block>block).owner = NULL
+        (<Block>block).writers = 0
+    release_edges(<Block>block)
+    Py_XDECREF((<Block>block).layout)
+    Py_XDECREF((<Block>block).nominal)
+    (<Block>block).layout = (<Block>block).nominal = NULL
+    (<Block>block).state = MEMORY
+    (<Block>block).weight = (<Block>block).cost = (<Block>block).reduces = 0
+    (<Block>block).row_bytes = (<Block>block).pitch_bytes = (<Block>block).fused_in = 0
+    if spares.block_count < MAX_SPARES:
+        spares.blocks[spares.block_count] = block
+        spares.block_count += 1
+    else:
+        PyObject_Free(block)
+    Py_XDECREF(owner)
+
+
+cdef void destroy_view(PyObject* view) noexcept:
+    cdef PyObject* weak_references = (<PyObject**>(<char*>view + (<TypeSlots*>spares.view_type).tp_weaklistoffset))[0]
+    if Py_TYPE(<object>view) != spares.view_type or weak_references or spares.view_count == MAX_SPARES:
+        free_view(view)
+        return
+    cdef Block block = (<View>view).block
+    (<View>view).block = None
+    spares.views[spares.view_count] = view
+    spares.view_count += 1
+    if block is not None:
+        block.handles -= 1
+        note_if_orphan(block)
+
+
 @cython.final
 @cython.no_gc
-@cython.freelist(256)
 cdef class Block:
     """Memory, or a pending expression that will fill it."""
-
-    def __dealloc__(self):
-        if self.orphan_place:
-            remove_orphan(self)
-        release_edges(self)
-        Py_XDECREF(self.layout)
-        Py_XDECREF(self.nominal)
-        if self.owner:
-            Py_XDECREF(self.owner)
-        elif self.data:
-            give(self.data, self.size_bytes)
-
-    cdef void connect(self, int position, Block operand, Layout layout, Py_ssize_t offset) noexcept:
-        cdef Edge* edge = &self.edges[position]
-        Py_INCREF(operand)
-        Py_INCREF(layout)
-        edge[0] = Edge(<PyObject*>operand, <PyObject*>layout, offset, operand.readers, &operand.readers, <PyObject*>self)
-        if operand.readers:
-            operand.readers.link = &edge.next_reader
-        operand.readers = edge
-        operand.reader_count += 1
-        if is_pending(operand):
-            self.weight += operand.weight
-            self.cost = min(self.cost + operand.cost, MAX_COST)
-            self.reduces |= operand.reduces
 
     cdef void drop_node(self, State state) noexcept:
         self.state = state
@@ -135,7 +151,6 @@ cdef class Block:
 
 
 @cython.no_gc
-@cython.freelist(256)
 cdef class View:
     """A layout at an offset in a block."""
 
@@ -153,26 +168,20 @@ cdef class View:
             former.release_handle()
 
 
+(<TypeSlots*>Block).tp_dealloc = destroy_block
+
+
 def set_view_type(type subclass):
-    """Make every new view an instance of the class that programs see."""
-    global view_type
-    view_type = subclass
+    """Make every new view an instance of the class that programs see, which must add no fields."""
+    global free_view
+    Py_INCREF(subclass)
+    spares.view_type = <PyTypeObject*>subclass
+    free_view = (<TypeSlots*>subclass).tp_dealloc
+    (<TypeSlots*>subclass).tp_dealloc = destroy_view
 
 
-cdef Block new_block(Py_ssize_t size_bytes):
-    cdef Block block = Block.__new__(Block)
-    block.size_bytes = size_bytes
-    return block
-
-
-cdef View new_view(Block block, Layout layout, Py_ssize_t offset, int flags):
-    cdef View view = <View>instantiate(<PyTypeObject*>view_type, ())
-    block.handles += 1
-    view.block = block
-    view.layout = layout
-    view.offset_bytes = offset
-    view.flags = flags
-    return view
+cdef View allocate_view():
+    return (<object>spares.view_type).__new__(<object>spares.view_type)
 
 
 cdef uint64_t new_stamp() noexcept:

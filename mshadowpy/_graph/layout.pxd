@@ -20,6 +20,8 @@ cdef class Layout:
     cdef Py_ssize_t low, high  # the bytes that the elements lie in, from the first element's address
     cdef bint c_contiguous, f_contiguous
     cdef bint dense  # contiguous under some order of the axes
+    cdef bint c_ordered  # the strides do not rise from one axis to the next
+    cdef bint is_result  # an element-wise operation on it alone gives the same strides
     cdef bint aligned  # every stride is, for the dtype
     cdef Layout _result  # what an element-wise operation on this alone gives, where that is another layout
     cdef tuple _shape_tuple
@@ -32,7 +34,7 @@ cdef class Layout:
 cdef Layout get_layout(DType dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides)
 # `axes` lists every axis, outermost first; NULL is C order.
 cdef Layout dense_layout(DType dtype, int ndim, const Py_ssize_t* shape, const int* axes)
-cdef Layout result_layout(str name, DType dtype, void** operands, int count)
+cdef Layout find_result_layout(str name, DType dtype, void** operands, int count)
 cdef Layout copy_layout(Layout source, DType dtype, object order)
 cdef int parse_shape(object shape, Py_ssize_t* extents) except -1  # returns the number of axes
 
@@ -68,3 +70,11 @@ cdef inline bint same_layout(Layout a, Layout b) noexcept:
         if a.strides[a.order[position]] != b.strides[a.order[position]]:
             return False
     return True
+
+
+cdef inline Layout result_layout(str name, DType dtype, void** operands, int count):
+    """The layout of an element-wise result, from those of its array operands."""
+    if count == 1 or (count == 2 and operands[0] == operands[1]):
+        if (<Layout>operands[0]).is_result and (<Layout>operands[0]).dtype is dtype:
+            return <Layout>operands[0]
+    return find_result_layout(name, dtype, operands, count)

@@ -54,7 +54,7 @@ cdef void classify(Layout layout) noexcept:
     cdef Py_ssize_t stride, expected = layout.dtype.itemsize
     cdef int axis, position
     layout.high = layout.dtype.itemsize
-    layout.aligned = True
+    layout.aligned = layout.c_ordered = True
     for axis in range(layout.ndim):
         if layout.shape[axis] <= 1:
             continue
@@ -69,6 +69,7 @@ cdef void classify(Layout layout) noexcept:
             layout.order[position] = layout.order[position - 1]
             position -= 1
         layout.order[position] = axis
+        layout.c_ordered &= position == layout.rank
         layout.rank += 1
     layout.dense = layout.c_contiguous = layout.f_contiguous = True
     if layout.size == 0:
@@ -83,6 +84,7 @@ cdef void classify(Layout layout) noexcept:
         elif position:
             layout.f_contiguous = False
         expected *= layout.shape[axis]
+    layout.is_result = layout.dense and layout.rank == layout.ndim
 
 
 cdef Layout get_layout(DType dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides):
@@ -167,7 +169,7 @@ cdef Layout broadcast_layout(str name, DType dtype, void** operands, int count):
     cdef bint c_order = True
     for index in range(count):
         ndim = max(ndim, (<Layout>operands[index]).ndim)
-        c_order &= (<Layout>operands[index]).c_contiguous
+        c_order &= (<Layout>operands[index]).c_ordered
     for axis in range(ndim):
         shape[axis] = 1
     for index in range(count):
@@ -185,22 +187,36 @@ cdef Layout broadcast_layout(str name, DType dtype, void** operands, int count):
     return dense_layout(dtype, ndim, shape, axes)
 
 
-cdef Layout result_layout(str name, DType dtype, void** operands, int count):
-    """The layout of an element-wise result, from those of its array operands."""
+cdef inline bint absorbs(Layout larger, Layout other) noexcept:
+    """Say whether `other` broadcasts to a C-ordered result's layout without changing it."""
+    cdef int axis, lead = larger.ndim - other.ndim
+    if lead < 0 or not (larger.is_result and larger.c_contiguous and other.c_ordered):
+        return False
+    for axis in range(other.ndim):
+        if other.shape[axis] != 1 and other.shape[axis] != larger.shape[lead + axis]:
+            return False
+    return True
+
+
+cdef Layout find_result_layout(str name, DType dtype, void** operands, int count):
     cdef int index
+    if count == 2:
+        for index in range(2):
+            if (<Layout>operands[index]).dtype is dtype and absorbs(<Layout>operands[index], <Layout>operands[1 - index]):
+                return <Layout>operands[index]
     for index in range(1, count):
         if operands[index] != operands[0]:
             return broadcast_layout(name, dtype, operands, count)
     if count == 0:
         return dense_layout(dtype, 0, NULL, NULL)
     cdef Layout first = <Layout>operands[0], result
-    if first.dense and first.dtype is dtype and first.rank == first.ndim and first.size:
-        return first
     if first._result is not None and first._result.dtype is dtype:
         return first._result
     result = broadcast_layout(name, dtype, operands, 1)
     if not first.dense:  # a result is dense, so these references never form a cycle
         first._result = result
+    elif result is first:
+        first.is_result = True
     return result
 
 

@@ -1,7 +1,7 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
 
-from mshadowpy._graph.block cimport Block, View
+from mshadowpy._graph.block cimport Block, View, new_block, new_view
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.loops cimport Loop
 
@@ -11,9 +11,15 @@ cdef enum:
 
 # An operand is a view, or a number that is packed as the loop's input dtype; None is returned if one does not fit.
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout)
+cdef View map_view(Loop loop, PyObject** operands, Layout layout)
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims)
 cdef Block index_node(Py_ssize_t length, int code)  # of an int32 or int64 dtype
 cdef void read_back(Block block, View target) noexcept
 cdef void refresh_costs(Block block, uint64_t stamp) noexcept
 cdef bint over_cap(Block block) noexcept
 cdef void forget_fusion(Block block) noexcept
+
+
+cdef inline View view_of(Block node):
+    """A view of all of a new node. One with no elements needs no evaluation, so it gets a block of memory."""
+    return new_view(node if (<Layout>node.layout).size else new_block(0), <Layout>node.layout, 0, 0)

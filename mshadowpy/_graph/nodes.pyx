@@ -5,10 +5,10 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport (
-    INDEX, MAP, MAX_COST, REDUCE, Block, State, View, is_pending, new_block, new_stamp, scalar_bytes
+    INDEX, MAP, MAX_COST, REDUCE, Block, State, View, connect, is_pending, is_view, new_block, new_stamp, scalar_bytes
 )
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, result_layout
-from mshadowpy._ops.dtypes cimport dtype_at, pack_number
+from mshadowpy._ops.dtypes cimport dtype_at, is_python_number, pack_number
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, cast_loop
 from mshadowpy._ops.order cimport CHAIN, MIN_KEPT_RUN
 
@@ -26,31 +26,30 @@ cdef inline Block pending_block(State state, Layout layout, PyObject* loop):
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout):
     """Without a `layout`, the result gets the one that NumPy would give it."""
     cdef void* layouts[MAX_OPERANDS]
-    cdef bint is_view[MAX_OPERANDS]
+    cdef bint has_view[MAX_OPERANDS]
     cdef int position, count = 0
     for position in range(loop.arity):
-        is_view[position] = isinstance(<object>operands[position], View)
-        if is_view[position]:
+        has_view[position] = not is_python_number(<object>operands[position]) and is_view(<object>operands[position])
+        if has_view[position]:
             layouts[count] = <void*>(<View>operands[position]).layout
             count += 1
     if layout is None:
         layout = result_layout(loop.name, loop.result, layouts, count)
     cdef Block block = pending_block(MAP, layout, <PyObject*>loop)
     block.cost = loop.cost
-    block.edge_count = loop.arity
     for position in range(loop.arity):
-        if is_view[position]:
-            block.connect(
-                position,
-                (<View>operands[position]).block,
-                (<View>operands[position]).layout,
-                (<View>operands[position]).offset_bytes,
-            )
-        elif not pack_number(
-            <object>operands[position], dtype_at(loop.input_codes[position]), scalar_bytes(&block.edges[position])
-        ):
+        block.edges[position].block = NULL
+        block.edge_count += 1
+        if has_view[position]:
+            connect(block, position, <View>operands[position])
+        elif not pack_number(<object>operands[position], loop.input_codes[position], scalar_bytes(&block.edges[position])):
             return None
     return block
+
+
+cdef View map_view(Loop loop, PyObject** operands, Layout layout):
+    cdef Block node = map_node(loop, operands, layout)
+    return None if node is None else view_of(node)
 
 
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
@@ -80,7 +79,7 @@ cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
             kept += 1
     cdef Block block = pending_block(REDUCE, dense_layout(loop.result, ndim, shape, order), <PyObject*>loop)
     block.edge_count = 1
-    block.connect(0, operand.block, operand.layout, operand.offset_bytes)
+    connect(block, 0, operand)
     Py_INCREF(nominal)
     block.nominal = <PyObject*>nominal
     block.reduces = True
@@ -102,7 +101,7 @@ cdef void read_back(Block block, View target) noexcept:
     block.loop = <PyObject*>copy
     block.weight = block.edge_count = 1
     block.fused_in = 0
-    block.connect(0, target.block, target.layout, target.offset_bytes)
+    connect(block, 0, target)
 
 
 cdef void refresh_costs(Block block, uint64_t stamp) noexcept:

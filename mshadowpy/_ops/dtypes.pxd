@@ -1,5 +1,7 @@
 cimport cython
 cimport numpy as cnp
+from cpython.float cimport PyFloat_AS_DOUBLE
+from libc.string cimport memcpy
 
 
 cdef enum:
@@ -25,4 +27,24 @@ cdef class DType:
 cdef DType dtype_at(int code)
 cdef DType find_dtype(cnp.dtype descr)  # None if tensors cannot hold it; the byte order is ignored
 cdef DType to_dtype(object spec)
-cdef bint pack_number(object number, DType dtype, char* place) except -1  # False if it does not fit
+cdef bint pack_any_number(object number, int code, char* place) except -1
+
+
+cdef inline bint is_python_number(object candidate) noexcept:
+    return type(candidate) is float or type(candidate) is int
+
+
+cdef inline bint pack_real(double real, int code, char* place) noexcept:
+    cdef float single = <float>real
+    if code == FLOAT32:
+        memcpy(place, &single, 4)
+    elif code == FLOAT64:
+        memcpy(place, &real, 8)
+    return code == FLOAT32 or code == FLOAT64
+
+
+cdef inline bint pack_number(object number, int code, char* place) except -1:
+    """Write a number as the dtype `code`, as NumPy converts it. Return False if it does not fit."""
+    if type(number) is float and pack_real(PyFloat_AS_DOUBLE(number), code, place):
+        return True
+    return pack_any_number(number, code, place)

@@ -6,7 +6,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int16_t, int32_t, int64_t
 from libc.string cimport memcpy
 
 cnp.import_array()
@@ -83,36 +83,34 @@ def numpy_dtype(int code):
     return dtype_at(code).descr
 
 
-cdef bint pack_number(object number, DType dtype, char* place) except -1:
-    cdef double real
-    cdef float single
-    cdef int64_t whole
-    cdef int32_t narrow
-    cdef int overflow = 0
-    cdef bint small = False
-    if type(number) is float:
-        real = PyFloat_AS_DOUBLE(number)
-    elif type(number) is int:
-        whole = PyLong_AsLongLongAndOverflow(number, &overflow)
-        narrow = <int32_t>whole
-        real = <double>whole
-        if not overflow and dtype.code == INT64:
-            memcpy(place, &whole, 8)
-            return True
-        if not overflow and dtype.code == INT32 and narrow == whole:
-            memcpy(place, &narrow, 4)
-            return True
+cdef inline bint pack_whole(int64_t whole, DType dtype, char* place) noexcept:
+    cdef int bits = 8 * dtype.itemsize - (dtype.kind == c'i')
+    if dtype.kind != c'i' and dtype.kind != c'u':
+        return pack_real(<double>whole, dtype.code, place)
+    if (whole < 0 and dtype.kind == c'u') or (bits < 63 and whole >> bits != whole >> 63):
+        return False
+    if dtype.itemsize == 8:
+        memcpy(place, &whole, 8)
+    elif dtype.itemsize == 4:
+        (<int32_t*>place)[0] = <int32_t>whole
+    elif dtype.itemsize == 2:
+        (<int16_t*>place)[0] = <int16_t>whole
     else:
-        overflow = 1
-    if not overflow:
-        if dtype.code == FLOAT64:
-            memcpy(place, &real, 8)
+        place[0] = <char>whole
+    return True
+
+
+cdef bint pack_any_number(object number, int code, char* place) except -1:
+    cdef DType dtype = dtype_at(code)
+    cdef int overflow = 0
+    cdef int64_t whole
+    if type(number) is int:
+        whole = PyLong_AsLongLongAndOverflow(number, &overflow)
+        if not overflow and pack_whole(whole, dtype, place):
             return True
-        if dtype.code == FLOAT32:
-            single = <float>real
-            memcpy(place, &single, 4)
-            return True
-        small = -SAFE_IN_ANY_FLOAT <= real <= SAFE_IN_ANY_FLOAT
+    elif isinstance(number, float) and pack_real(PyFloat_AS_DOUBLE(number), code, place):
+        return True
+    cdef bint small = is_python_number(number) and -SAFE_IN_ANY_FLOAT <= number <= SAFE_IN_ANY_FLOAT
     try:
         if small or dtype.kind in b"biu" or type(number) is dtype.descr.type:
             PyArray_Pack(dtype.descr, place, number)

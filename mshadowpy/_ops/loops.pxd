@@ -17,7 +17,7 @@ cdef class Loop:
     cdef readonly object ufunc
     cdef readonly tuple inputs  # NumPy dtypes
     cdef readonly object output
-    cdef bint is_cast
+    cdef bint is_cast, is_gather
     cdef int arity
     cdef int input_codes[MAX_OPERANDS]
     cdef DType result
@@ -32,6 +32,7 @@ cdef class Operation:
     cdef Loop resolve(self, int key)
 
 
+cdef Loop gather_loop(DType dtype)  # reads the element at an offset in bytes from an address
 cdef Loop cast_loop(int source, int target)  # a copy if the two are equal
 
 

@@ -4,7 +4,7 @@ cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject
 
-from mshadowpy._ops.dtypes cimport DTYPE_COUNT, OPERAND_CODES, WEAK_INT, DType, dtype_at, find_dtype
+from mshadowpy._ops.dtypes cimport DTYPE_COUNT, INT64, OPERAND_CODES, WEAK_INT, DType, dtype_at, find_dtype
 
 from mshadowpy._ops import table
 
@@ -29,6 +29,7 @@ cdef Loop intern_loop(str name, object ufunc, list dtypes):
     loop.name = name
     loop.ufunc = ufunc
     loop.is_cast = name == "cast"
+    loop.is_gather = name == "gather"
     loop.arity = len(dtypes) - 1
     loop.result = dtypes[loop.arity]
     loop.output = loop.result.descr
@@ -54,6 +55,11 @@ cdef Loop cast_loop(int source, int target):
         loop = intern_loop("cast", None, [dtype_at(source), dtype_at(target)])
         casts[key] = <PyObject*>loop
     return <Loop>casts[key]
+
+
+cdef Loop gather_loop(DType dtype):
+    whole = dtype_at(INT64)
+    return by_signature.get(("gather", whole, whole, dtype)) or intern_loop("gather", None, [whole, whole, dtype])
 
 
 def cast_between(int source, int target):

@@ -16,6 +16,7 @@ from mshadowpy._ops.builder import DType, Value, copysign, select, sqrt
 
 # Costs are in vector additions of 4-byte elements.
 DIVISION_COST = 6
+GATHER_COST = 8
 MATH_COST = 20
 BORROWED_COST = 40  # most of the loops that have no entry are scalar
 
@@ -29,6 +30,7 @@ class Operator(NamedTuple):
     kinds: str  # the dtype families that `define` covers, by NumPy's letters
     cost: int = 1
     approximate: bool = False  # its bits are ours and not NumPy's, so both tiers run the compiled form
+    signature: tuple[DType, ...] = ()  # fixed dtypes for its inputs and output, in the place of promotion
 
 
 def _not_zero(x: Value) -> Value:
@@ -174,6 +176,8 @@ def _entry(name: str, inputs: Sequence[DType]) -> Operator | None:
 
 def can_define(name: str, inputs: Sequence[DType], output: DType) -> bool:
     """Say whether `define` covers this loop."""
+    if name == "gather":  # which each back end writes itself, since it reads memory
+        return casts.has_carrier(output)
     return casts.can_cast(inputs[0], output) if name == "cast" else _entry(name, inputs) is not None
 
 
@@ -199,6 +203,8 @@ def cost(name: str, inputs: Sequence[DType], output: DType) -> int:
     """Estimate a loop's work on one element."""
     if name == "cast":
         return int(inputs[0] != output)
+    if name == "gather":
+        return GATHER_COST
     entry = _entry(name, inputs)
     return BORROWED_COST if entry is None else entry.cost
 
@@ -222,6 +228,8 @@ def resolve(name: str, ufunc: np.ufunc | None, operands: tuple[Any, ...]) -> tup
     if name == "where":
         chosen = np.result_type(*(operand() if isinstance(operand, type) else operand for operand in operands[1:]))
         return np.dtype(bool), chosen, chosen, chosen
+    if name in OPERATORS and OPERATORS[name].signature:
+        return OPERATORS[name].signature
     try:
         resolved = (ufunc or np.sqrt).resolve_dtypes((*operands, None))
     except TypeError as error:

@@ -5,7 +5,7 @@ from libc.stdint cimport uint16_t
 cpdef enum Head:  # and what the Code's three fields hold
     HEADER  # the reduced axis, the axes that a tile has, whether the reduction is split
     LOAD  # dtype, access, whether a store writes the same elements
-    INDEX_VALUE  # dtype, access
+    INDEX_VALUE  # dtype, access, how far its address is shifted right
     STORE  # operand, access, whether a load reads the same elements
     CAST  # operand, dtype
     FOLD  # operand, loop

@@ -13,6 +13,8 @@ cdef enum:
 cdef enum Role:
     CONSTANT  # a scalar, or an index, whose `data` counts bytes from the first element
     READ
+    GATHER  # an address, from which a gather may read anywhere in the block
+    # The rest write.
     FILL  # stores a pending block, so `data` is only an offset until the block has memory
     WRITE  # stores into a view
 

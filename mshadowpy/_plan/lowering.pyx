@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 from mshadowpy._graph.block cimport INDEX, REDUCE, Block, Edge, View, is_pending, new_stamp, scalar_bytes
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, same_layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport MAX_NODES
-from mshadowpy._ops.dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, MAX_ITEMSIZE
+from mshadowpy._ops.dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, MAX_ITEMSIZE
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop
 from mshadowpy._plan.codes cimport CAST, FIRST_LOOP, FOLD, INDEX_VALUE, LOAD, STORE, Code
 from mshadowpy._plan.domain cimport (
@@ -107,7 +107,7 @@ cdef class Lowering:
             if not (again or (<Block>block).wanted) or (<Block>block).seen_value == CUT:
                 continue
             layout = <Layout>(<Block>block).layout
-            if (<Block>block).seen_map == 0 or covers(&self.domain, (<Block>block).seen_map, layout):
+            if covers(&self.domain, (<Block>block).seen_map, layout):
                 if self.domain.strides_count < MAX_STRIDES:
                     offset = start_offset(&self.domain.maps[(<Block>block).seen_map], layout)
                     add_store(self, (<Block>block).seen_value, <Block>block, <char*>offset, layout,
@@ -147,7 +147,10 @@ cdef class Lowering:
                 other = &self.accesses[second]
                 if other == write or other.role == CONSTANT or other.role == FILL:
                     continue
-                if other.role == READ and same_elements(&self.domain, write, other):
+                if other.role == GATHER:
+                    if shares_block(&self.domain, write, <Block>other.block):
+                        return True
+                elif other.role == READ and same_elements(&self.domain, write, other):
                     self.codes[write.value].fields[2] = self.codes[other.value].fields[2] = True
                 elif share_bytes(&self.domain, write, other):
                     return True
@@ -176,9 +179,11 @@ cdef inline char* reach(const Domain* domain, const Access* access, int sign) no
 
 
 cdef bint share_bytes(const Domain* domain, const Access* a, const Access* b) noexcept:
-    if a.data == NULL or b.data == NULL:  # memory that explain has not allocated
-        return a.block == b.block
     return reach(domain, a, -1) < reach(domain, b, 1) and reach(domain, b, -1) < reach(domain, a, 1)
+
+
+cdef bint shares_block(const Domain* domain, const Access* access, Block block) noexcept:
+    return reach(domain, access, -1) < block.data + block.size_bytes and block.data < reach(domain, access, 1)
 
 
 cdef inline bint has_room(Lowering self) noexcept:
@@ -255,15 +260,33 @@ cdef inline int visit_memory(Lowering self, Block block, int dtype, int strides,
     return add_access(self, add_value(self, LOAD, dtype, 0, 0, dtype, False), data, <PyObject*>block, READ, strides)
 
 
+cdef bint follows_flat(Layout layout, Layout reader) noexcept:
+    return layout.size == 1 or (layout.dense and same_shape(layout, reader) and same_order(layout, reader))
+
+
+cdef int visit_address(Lowering self, Edge* edge, Layout reader, int map) except -1:
+    """The address of each element of a gather's source, to which the gather adds an offset."""
+    cdef const IndexMap* indices = &self.domain.maps[map]
+    cdef Block block = <Block>edge.block
+    if indices.flat and not follows_flat(<Layout>edge.layout, reader):
+        return cut(self, <Block>indices.flat)
+    if is_pending(block) and not block.assumed:
+        return cut(self, block)
+    if not self.dry:
+        block.ensure_memory()
+    cdef char* data = block.data + edge.offset + start_offset(indices, <Layout>edge.layout)
+    return add_access(self, add_value(self, INDEX_VALUE, INT64, 0, 0, INT64, False), data, edge.block, GATHER,
+                      find_strides(&self.domain, map, <Layout>edge.layout))
+
+
 cdef int visit_edge(Lowering self, Edge* edge, Layout reader, int map) except -1:
     """The value of an operand, where `map` indexes an array of the layout `reader`."""
     cdef const IndexMap* indices = &self.domain.maps[map]
     cdef PyObject* block = edge.block
     cdef PyObject* layout = edge.layout
     cdef bint pending = is_pending(<Block>block) and not (<Block>block).assumed
-    if indices.flat and (<Layout>layout).size != 1:
-        if not ((<Layout>layout).dense and same_shape(<Layout>layout, reader) and same_order(<Layout>layout, reader)):
-            return cut(self, <Block>indices.flat)
+    if indices.flat and not follows_flat(<Layout>layout, reader):
+        return cut(self, <Block>indices.flat)
     if pending and edge.offset == 0 and same_layout(<Layout>layout, <Layout>(<Block>block).layout):
         if same_shape(<Layout>layout, reader):
             return visit_block(self, <Block>block, map)
@@ -322,7 +345,9 @@ cdef int visit_node(Lowering self, Block block, int map) except -1:
         operands[1] = operands[2] = 0
         for position in range(block.edge_count):
             edge = &block.edges[position]
-            if edge.block:
+            if position and (<Loop>loop).is_gather:
+                value = visit_address(self, edge, <Layout>block.layout, map)
+            elif edge.block:
                 value = visit_edge(self, edge, <Layout>block.layout, map)
                 value = cast(self, value, (<Loop>loop).input_codes[position])
                 after_fold |= self.after_fold[value]
@@ -350,7 +375,8 @@ cdef int visit_node(Lowering self, Block block, int map) except -1:
 
 
 cdef int visit_index(Lowering self, Layout layout, int map) noexcept:
-    cdef int value = add_value(self, INDEX_VALUE, layout.dtype.code, 0, 0, layout.dtype.code, False)
+    cdef int shift = 3 if layout.dtype.code == INT64 else 2
+    cdef int value = add_value(self, INDEX_VALUE, layout.dtype.code, 0, shift, layout.dtype.code, False)
     cdef Py_ssize_t offset = start_offset(&self.domain.maps[map], layout)
     return add_access(self, value, <char*>offset, NULL, CONSTANT, find_strides(&self.domain, map, layout))
 

@@ -24,6 +24,7 @@ class Value(NamedTuple):
     loop: Loop | None = None  # of a map or a reduce
     argument: int = -1  # which of the launch's addresses a load, an index or a store uses
     step: Step = Step.UNIT
+    shift: int = 0  # an index is its address, shifted right by this
     aliased: bool = False  # a load and a store of the same elements; every load must come first
     streams: bool = False  # a store that nothing reads soon, so it may bypass the cache
 
@@ -77,7 +78,8 @@ def decode(key: bytes) -> Pass:
                 value = Value("store", values[operand].dtype, varies, (operand,))
             else:
                 value = Value("load" if head == Head.LOAD else "index", numpy_dtype(fields[0]), varies)
-            value = value._replace(argument=argument, step=Step(step), aliased=bool(fields[2]))
+            value = value._replace(argument=argument, step=Step(step))
+            value = value._replace(shift=fields[2]) if value.op == "index" else value._replace(aliased=bool(fields[2]))
             argument += 1
         elif head == Head.FOLD:
             loop = loop_at(fields[1])

@@ -185,7 +185,7 @@ class _Scheduler:
             value = self.values[at]
             if value.op in ("load", "index") and at not in self.packed:
                 step = value.step if _on_vector_axis(value, group.sweep) else Step.UNIT
-                values.append(Value(value.op, value.dtype, turned(value.varies), (), None, len(values), step))
+                values.append(value._replace(varies=turned(value.varies), argument=len(values), step=step, aliased=False))
             else:
                 values.append(Value("load", value.dtype, turned(value.varies), argument=len(values)))
         computed = [at for at in group.members if self.values[at].op != "store"]

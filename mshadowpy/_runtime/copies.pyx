@@ -111,13 +111,13 @@ cdef void copy_tile(const Call* call, const Operand* operands, Py_ssize_t rows, 
 
 cdef void count_tile(const Call* call, const Operand* operands, Py_ssize_t rows, Py_ssize_t cols,
                      int stream) noexcept nogil:
-    cdef int shift = 2 if call.itemsize == 4 else 3
+    cdef size_t shift = <size_t>call.auxdata
     cdef Py_ssize_t row, col, first, step = operands[0].col_stride >> shift
     cdef char* target
     for row in range(rows):
         first = (<Py_ssize_t>operands[0].data + row * operands[0].row_stride) >> shift
         target = operands[1].data + row * operands[1].row_stride
-        if shift == 2:
+        if call.itemsize == 4:
             for col in range(cols):
                 (<int32_t*>target)[col] = <int32_t>first + <int32_t>col * <int32_t>step
         else:
@@ -130,6 +130,8 @@ def copy_routine(Py_ssize_t itemsize):
     return tile_routine(copy_tile, itemsize)
 
 
-def index_routine(Py_ssize_t itemsize):
-    """Return the routine that writes the positions that an index's addresses stand for."""
-    return tile_routine(count_tile, itemsize)
+def index_routine(Py_ssize_t itemsize, size_t shift):
+    """Return the routine that writes each element's address, shifted right."""
+    routine = tile_routine(count_tile, itemsize)
+    routine.call.auxdata = <void*>shift
+    return routine

@@ -16,7 +16,7 @@ from mshadowpy._graph.block cimport MEMORY, Block, is_pending
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
 from mshadowpy._plan.codes cimport COLS, Code
 from mshadowpy._plan.geometry cimport Geometry, arrange
-from mshadowpy._plan.lowering cimport MAX_VALUES, READ, Access, Lowering
+from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering
 from mshadowpy._runtime.executor cimport Job, frame_size, run_tile
 from mshadowpy._runtime.plans cimport Plan, find_plan, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
@@ -220,7 +220,7 @@ cdef bint is_busy(PyObject* block, bint to_write) noexcept:
     for other in running:
         if other.thread != <unsigned long>PyThread_get_thread_ident():
             for position in range(other.access_count):
-                if other.accesses[position].block == block and (to_write or other.accesses[position].role != READ):
+                if other.accesses[position].block == block and (to_write or other.accesses[position].role >= FILL):
                     return True
     return False
 
@@ -230,7 +230,7 @@ cdef bint is_blocked(Launch self) noexcept:
     cdef int position
     for position in range(self.access_count):
         access = &self.accesses[position]
-        if access.block and is_busy(access.block, access.role != READ):
+        if access.block and is_busy(access.block, access.role >= FILL):
             return True
     return False
 

@@ -1,7 +1,7 @@
 """Element-wise loops of our own: for what NumPy has no loop for, and where its answer depends on the processor."""
 
 from libc.math cimport erf
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from mshadowpy._runtime.routine cimport StridedLoop, loop_routine
@@ -56,6 +56,25 @@ cdef int choose_bytes(void* context, char** data, const Py_ssize_t* count, const
     return 0
 
 
+cdef inline void fetch_each(char** data, Py_ssize_t count, const Py_ssize_t* strides, size_t itemsize) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int64_t address
+    for i in range(count):
+        address = (<int64_t*>(data[0] + i * strides[0]))[0] + (<int64_t*>(data[1] + i * strides[1]))[0]
+        memcpy(data[2] + i * itemsize, <char*>address, itemsize)
+
+
+cdef int fetch(void* context, char** data, const Py_ssize_t* count, const Py_ssize_t* strides,
+               void* itemsize) noexcept nogil:
+    if <size_t>itemsize == 4:
+        fetch_each(data, count[0], strides, 4)
+    elif <size_t>itemsize == 8:
+        fetch_each(data, count[0], strides, 8)
+    else:
+        fetch_each(data, count[0], strides, <size_t>itemsize)
+    return 0
+
+
 cdef int extreme(real* context, char** data, const Py_ssize_t* count, const Py_ssize_t* strides,
                  void* is_maximum) noexcept nogil:
     cdef const real* a = <real*>data[0]
@@ -102,6 +121,8 @@ def own_routine(str name, tuple inputs, output):
     cdef bint single = source.char == "f"
     if name == "where":
         function, parameter = word_chooser(output.itemsize), output.itemsize
+    elif name == "gather":
+        function, parameter = fetch, output.itemsize
     elif source.char not in "fd":
         return None
     elif name in ("maximum", "minimum"):

@@ -92,7 +92,7 @@ def _routines(stage: stages.Stage, reduced: int, kernel: Routine | None, jit: Co
         assert value.loop is not None
         return [folds[0] if folds else _required(value.loop), *folds]
     if value.op == "index":
-        return [index_routine(value.dtype.itemsize)]
+        return [index_routine(value.dtype.itemsize, value.shift)]
     transpose = jit.transpose(value.dtype.itemsize) if jit and stage.transposes else None
     return [*filter(None, [transpose]), copy_routine(value.dtype.itemsize)]
 

@@ -5,11 +5,53 @@ import operator
 cimport cython
 from cpython.object cimport PyObject
 
-from mshadowpy._graph.block cimport VALUE, View
-from mshadowpy._tensor.elementwise cimport Function, apply, function_named
+from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view
+from mshadowpy._tensor.elementwise cimport Function, apply, apply_into, function_named
 from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
 from mshadowpy._tensor.matmul cimport matmul
-from mshadowpy._tensor.operators cimport Operator, binary, in_place, python_operator, unary
+from mshadowpy._tensor.temporaries cimport is_temporary
+
+
+@cython.final
+cdef class Operator:
+    """An element-wise function, and the operator on ndarrays that takes what the function does not."""
+
+    cdef Function function
+    cdef object eager, eager_in_place
+
+
+cdef Operator python_operator(str name, str ufunc_name):
+    cdef Operator spelling = Operator.__new__(Operator)
+    spelling.function = function_named(ufunc_name)
+    spelling.eager = getattr(operator, f"__{name}__")
+    spelling.eager_in_place = getattr(operator, f"__i{name}__", None)
+    return spelling
+
+
+cdef object unary(Operator spelling, View x):
+    cdef PyObject* operand = <PyObject*>x
+    result = apply(spelling.function, &operand)
+    return run_numpy(spelling.eager, (x,), None, True) if result is None else result
+
+
+cdef inline object binary(Operator spelling, object a, object b):
+    cdef PyObject* operands[2]
+    operands[:] = [<PyObject*>a, <PyObject*>b]
+    result = apply(spelling.function, operands)
+    return run_numpy(spelling.eager, (a, b), None, True) if result is None else result
+
+
+cdef object in_place(Operator spelling, View target, void* other):
+    """`other` is passed without a reference of its own, so that its count still tells whether it is a temporary."""
+    cdef PyObject* operands[2]
+    operands[:] = [<PyObject*>target, <PyObject*>other]
+    if target.flags & VALUE:
+        return NotImplemented
+    cdef bint temporary = (is_view(<object>other) and is_pending((<View>other).block)
+                           and other != <void*>target and is_temporary(<PyObject*>other))
+    result = apply_into(target, spelling.function, operands, temporary)
+    return run_numpy(spelling.eager_in_place, (target, <object>other), None, False) if result is None else result
+
 
 cdef Operator ADD = python_operator("add", "add")
 cdef Operator SUBTRACT = python_operator("sub", "subtract")
@@ -57,130 +99,91 @@ cdef object power(View base, object exponent):
 
 
 @cython.no_gc
+@cython.c_api_binop_methods(True)
 cdef class Arithmetic(View):
-    """A view with ndarray's operators."""
+    """A view with ndarray's operators. A binary one serves both sides, as in the C API."""
 
-    def __add__(self, other):
-        return binary(ADD, self, other)
-
-    def __radd__(self, other):
-        return binary(ADD, other, self)
+    def __add__(a, b):
+        return binary(ADD, a, b)
 
     def __iadd__(self, other):
         return in_place(ADD, self, <void*>other)
 
-    def __sub__(self, other):
-        return binary(SUBTRACT, self, other)
-
-    def __rsub__(self, other):
-        return binary(SUBTRACT, other, self)
+    def __sub__(a, b):
+        return binary(SUBTRACT, a, b)
 
     def __isub__(self, other):
         return in_place(SUBTRACT, self, <void*>other)
 
-    def __mul__(self, other):
-        return multiply(self, other)
-
-    def __rmul__(self, other):
-        return multiply(other, self)
+    def __mul__(a, b):
+        return multiply(a, b)
 
     def __imul__(self, other):
         return in_place(MULTIPLY, self, <void*>other)
 
-    def __truediv__(self, other):
-        return binary(DIVIDE, self, other)
-
-    def __rtruediv__(self, other):
-        return binary(DIVIDE, other, self)
+    def __truediv__(a, b):
+        return binary(DIVIDE, a, b)
 
     def __itruediv__(self, other):
         return in_place(DIVIDE, self, <void*>other)
 
-    def __floordiv__(self, other):
-        return binary(FLOOR_DIVIDE, self, other)
-
-    def __rfloordiv__(self, other):
-        return binary(FLOOR_DIVIDE, other, self)
+    def __floordiv__(a, b):
+        return binary(FLOOR_DIVIDE, a, b)
 
     def __ifloordiv__(self, other):
         return in_place(FLOOR_DIVIDE, self, <void*>other)
 
-    def __mod__(self, other):
-        return binary(REMAINDER, self, other)
-
-    def __rmod__(self, other):
-        return binary(REMAINDER, other, self)
+    def __mod__(a, b):
+        return binary(REMAINDER, a, b)
 
     def __imod__(self, other):
         return in_place(REMAINDER, self, <void*>other)
 
-    def __and__(self, other):
-        return binary(AND, self, other)
-
-    def __rand__(self, other):
-        return binary(AND, other, self)
+    def __and__(a, b):
+        return binary(AND, a, b)
 
     def __iand__(self, other):
         return in_place(AND, self, <void*>other)
 
-    def __or__(self, other):
-        return binary(OR, self, other)
-
-    def __ror__(self, other):
-        return binary(OR, other, self)
+    def __or__(a, b):
+        return binary(OR, a, b)
 
     def __ior__(self, other):
         return in_place(OR, self, <void*>other)
 
-    def __xor__(self, other):
-        return binary(XOR, self, other)
-
-    def __rxor__(self, other):
-        return binary(XOR, other, self)
+    def __xor__(a, b):
+        return binary(XOR, a, b)
 
     def __ixor__(self, other):
         return in_place(XOR, self, <void*>other)
 
-    def __lshift__(self, other):
-        return binary(LEFT_SHIFT, self, other)
-
-    def __rlshift__(self, other):
-        return binary(LEFT_SHIFT, other, self)
+    def __lshift__(a, b):
+        return binary(LEFT_SHIFT, a, b)
 
     def __ilshift__(self, other):
         return in_place(LEFT_SHIFT, self, <void*>other)
 
-    def __rshift__(self, other):
-        return binary(RIGHT_SHIFT, self, other)
-
-    def __rrshift__(self, other):
-        return binary(RIGHT_SHIFT, other, self)
+    def __rshift__(a, b):
+        return binary(RIGHT_SHIFT, a, b)
 
     def __irshift__(self, other):
         return in_place(RIGHT_SHIFT, self, <void*>other)
 
-    def __pow__(self, other, modulus):
-        return power(self, other) if modulus is None else NotImplemented
-
-    def __rpow__(self, other, modulus):
-        return binary(POWER, other, self) if modulus is None else NotImplemented
+    def __pow__(a, b, modulus):
+        if modulus is not None:
+            return NotImplemented
+        return power(<View>a, b) if is_view(a) else binary(POWER, a, b)
 
     def __ipow__(self, other):
         if self.layout.dtype.kind == c'c':
             return NotImplemented if self.flags & VALUE else run_numpy(operator.ipow, (self, other), None, False)
         return in_place(POWER, self, <void*>other)
 
-    def __divmod__(self, other):
-        return binary(FLOOR_DIVIDE, self, other), binary(REMAINDER, self, other)
+    def __divmod__(a, b):
+        return binary(FLOOR_DIVIDE, a, b), binary(REMAINDER, a, b)
 
-    def __rdivmod__(self, other):
-        return binary(FLOOR_DIVIDE, other, self), binary(REMAINDER, other, self)
-
-    def __matmul__(self, other):
-        return matmul(self, other)
-
-    def __rmatmul__(self, other):
-        return matmul(other, self)
+    def __matmul__(a, b):
+        return matmul(a, b)
 
     def __imatmul__(self, other):
         return run_numpy(operator.imatmul, (self, other), None, False)

@@ -11,10 +11,10 @@ from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport (
-    READ_ONLY, VALUE, Block, View, is_foreign, new_block, new_view
+    READ_ONLY, VALUE, Block, View, is_foreign, is_view, new_block, new_view
 )
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout
-from mshadowpy._graph.nodes cimport map_node
+from mshadowpy._graph.nodes cimport MAX_NODES, map_node, view_of
 from mshadowpy._ops.dtypes cimport DType, find_dtype, to_dtype
 from mshadowpy._ops.loops cimport cast_loop
 from mshadowpy._tensor.evaluate cimport keep_budget, keep_cap, readable, store, writable
@@ -85,11 +85,9 @@ cdef View empty_view(Layout layout):
 
 
 cdef View pending_view(Block node):
-    cdef Layout layout = <Layout>node.layout
-    if layout.size == 0:
-        return empty_view(layout)
-    cdef View view = new_view(node, layout, 0, 0)
-    keep_cap(node)
+    cdef View view = view_of(node)
+    if view.block.weight > MAX_NODES:
+        keep_cap(node)
     return view
 
 
@@ -151,6 +149,8 @@ def asarray(x, /, dtype=None, device=None, copy=None, *, order=None):
     """
     if device is not None:
         check_device(device)
+    if is_view(x) and dtype is None and copy is None and order is None and not (<View>x).flags & VALUE:
+        return x
     cdef DType wanted = None if dtype is None else to_dtype(dtype)
     cdef bint must_share = copy is not None and not copy
     if must_share and not isinstance(x, View):

@@ -16,3 +16,10 @@ cdef Function function_for(object ufunc)  # None if it cannot be part of a pass
 cdef View build(Function function, PyObject** operands, Layout layout)  # lazy even if an operand is foreign
 cdef object apply(Function function, PyObject** operands)
 cdef object apply_into(View target, Function function, PyObject** operands, bint temporary)
+
+
+cdef inline View combine(Function function, object a, object b=None, object c=None, Layout layout=None):
+    """`build`, on up to three operands."""
+    cdef PyObject* operands[3]
+    operands[:] = [<PyObject*>a, <PyObject*>b, <PyObject*>c]
+    return build(function, operands, layout)

@@ -5,9 +5,9 @@ import numpy as np
 cimport numpy as cnp
 from cpython.object cimport PyObject
 
-from mshadowpy._graph.block cimport Block, View, is_foreign, is_whole
+from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
-from mshadowpy._graph.nodes cimport map_node
+from mshadowpy._graph.nodes cimport MAX_NODES, map_node, map_view
 from mshadowpy._ops.dtypes cimport (
     BOOL, FLOAT32, FLOAT64, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, find_dtype
 )
@@ -18,7 +18,7 @@ from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.write cimport check_writable, write_node
 
-from mshadowpy._ops.table import INTEGER_POWERS
+from mshadowpy._ops.table import INTEGER_POWERS, OPERATORS, Operator
 from mshadowpy._runtime.programs import can_run
 
 cnp.import_array()
@@ -43,9 +43,12 @@ cdef class Function(Operation):
         return loop
 
     def __call__(self, x, y=MISSING, /, out=None, *, dtype=None, where=True, casting=None, order=None):
-        cdef PyObject* operands[2]
-        operands[:] = [<PyObject*>x, <PyObject*>y]
-        if self.arity == 1 and y is not MISSING:
+        cdef PyObject* operands[MAX_OPERANDS]
+        third = out
+        operands[:] = [<PyObject*>x, <PyObject*>y, <PyObject*>third]
+        if self.arity == 3:
+            out = None
+        elif self.arity == 1 and y is not MISSING:
             out, y = y, MISSING
         elif self.arity == 2 and y is MISSING:
             raise TypeError(f"{self.name} takes 2 operands, and got 1")
@@ -61,7 +64,7 @@ cdef class Function(Operation):
             return result
         given = {"out": out, "dtype": dtype, "casting": casting, "order": order, "where": None if where is True else where}
         keywords = {name: value for name, value in given.items() if value is not None}
-        return run_numpy(self.eager, (x,) if y is MISSING else (x, y), keywords, True)
+        return run_numpy(self.eager, (x, y, third)[:self.arity], keywords, True)
 
     @property
     def __name__(self):
@@ -74,7 +77,7 @@ cdef class Function(Operation):
         return f"<mshadowpy function {self.name!r}>"
 
 
-cdef Function define(str name, int arity, object ufunc, object eager):
+cdef Function register(str name, int arity, object ufunc, object eager):
     cdef Function function = Function(name, arity, ufunc)
     function.eager = eager
     by_name[name] = function
@@ -93,13 +96,13 @@ def _eager_erf(x, **keywords):
 # NumPy's own ufuncs are pure and never raise, but for an integer to a negative power. Others' are not known to be.
 for _ufunc in vars(np).values():
     if type(_ufunc) is np.ufunc and _ufunc.nout == 1 and _ufunc.signature is None and _ufunc not in by_ufunc:
-        by_ufunc[_ufunc] = define(_ufunc.__name__, _ufunc.nin, _ufunc, _ufunc)
-cdef Function WHERE = define("where", 3, None, np.where)
-cdef Function ERF = define("erf", 1, None, _eager_erf)
+        by_ufunc[_ufunc] = register(_ufunc.__name__, _ufunc.nin, _ufunc, _ufunc)
+cdef Function WHERE = register("where", 3, None, np.where)
+cdef Function ERF = register("erf", 1, None, _eager_erf)
 cdef Function POWER = by_name["power"], MULTIPLY = by_name["multiply"], SQUARE = by_name["square"]
 cdef Function MAXIMUM = by_name["maximum"], MINIMUM = by_name["minimum"]
 cdef dict REAL_POWERS = {0.5: by_name["sqrt"], -1: by_name["reciprocal"], 1: by_name["positive"]}
-REAL_POWERS.update({n: define(f"power{n}", 2, np.power, np.power) for n in INTEGER_POWERS})
+REAL_POWERS.update({n: register(f"power{n}", 2, np.power, np.power) for n in INTEGER_POWERS})
 
 
 cdef Function function_named(str name):
@@ -115,6 +118,16 @@ def get_function(str name):
     return by_name[name]
 
 
+def define_function(str name, inputs, output, define, cost, reference=None):
+    """Return a new element-wise function on fixed dtypes, which `define` writes over the primitives.
+
+    Where LLVM cannot run, `reference` computes it at once on ndarrays.
+    """
+    signature = tuple([np.dtype(dtype) for dtype in (*inputs, output)])
+    OPERATORS[name] = Operator(define, "biuf", cost, True, signature)
+    return register(name, len(inputs), None, reference)
+
+
 cdef int other_code(object operand) except -2:
     """The code of an operand that is no view, or -1 if it is no number either."""
     cdef DType dtype
@@ -126,21 +139,29 @@ cdef int other_code(object operand) except -2:
     return -1 if dtype is None else dtype.code
 
 
-cdef inline Loop loop_for(Function function, PyObject** operands):
+cdef inline int operand_key(int count, PyObject** operands, bint* foreign) except -2:
+    """The key of the operands' dtypes, or -1 if one is neither a view nor a number."""
     cdef int position, code, key = 0
-    for position in range(function.arity - 1, -1, -1):
+    for position in range(count - 1, -1, -1):
         if type(<object>operands[position]) is float:
             code = WEAK_FLOAT
         elif type(<object>operands[position]) is int:
             code = WEAK_INT
-        elif isinstance(<object>operands[position], View):
+        elif is_view(<object>operands[position]):
             code = (<View>operands[position]).layout.dtype.code
+            foreign[0] |= is_foreign(<View>operands[position])
         else:
             code = other_code(<object>operands[position])
             if code < 0:
-                return None
+                return -1
         key = key * OPERAND_CODES + code
-    return find_loop(function, key)
+    return key
+
+
+cdef inline Loop loop_for(Function function, PyObject** operands):
+    cdef bint foreign = False
+    cdef int key = operand_key(function.arity, operands, &foreign)
+    return None if key < 0 else find_loop(function, key)
 
 
 cdef Block power_node(Loop loop, PyObject** operands, Layout layout):
@@ -177,16 +198,6 @@ cdef inline Block node_for(Function function, PyObject** operands, Layout layout
 cdef View build(Function function, PyObject** operands, Layout layout):
     cdef Block node = node_for(function, operands, layout)
     return None if node is None else pending_view(node)
-
-
-cdef inline bint all_own(int count, PyObject** operands) noexcept:
-    """Say whether every operand is a number of Python's, or a view that can stay in a pending expression."""
-    cdef int position
-    for position in range(count):
-        if type(<object>operands[position]) is not float and type(<object>operands[position]) is not int:
-            if not isinstance(<object>operands[position], View) or is_foreign(<View>operands[position]):
-                return False
-    return True
 
 
 cdef list as_operands(int count, PyObject** operands):
@@ -243,12 +254,18 @@ cdef View apply_to_foreign(Function function, list operands):
 
 
 cdef object apply(Function function, PyObject** operands):
+    cdef bint foreign = False
+    cdef int key = operand_key(function.arity, operands, &foreign)
     cdef View view
-    if all_own(function.arity, operands):
-        view = build(function, operands, None)
-    else:
+    if key < 0 or foreign:
         converted = as_operands(function.arity, operands)
         view = None if converted is None else apply_to_foreign(function, converted)
+    elif function is POWER or function.loops == NULL or function.loops[key] == NULL:
+        view = build(function, operands, None)
+    else:
+        view = map_view(<Loop>function.loops[key], operands, None)
+        if view is not None and view.block.weight > MAX_NODES:
+            keep_cap(view.block)
     if view is None or view.layout.ndim or function.arity == 3:  # `where` gives an array even with no axes
         return view
     return finish(view)
@@ -257,7 +274,8 @@ cdef object apply(Function function, PyObject** operands):
 cdef object apply_into(View target, Function function, PyObject** operands, bint temporary):
     """`function(*operands, out=target)`. With `temporary`, the last operand is one."""
     cdef PyObject* pointers[MAX_OPERANDS]
-    cdef bint own = all_own(function.arity, operands)
+    cdef bint foreign = False
+    cdef bint own = operand_key(function.arity, operands, &foreign) >= 0 and not foreign
     cdef list converted
     if not own:
         converted = as_operands(function.arity, operands)

@@ -8,13 +8,14 @@ from cpython.object cimport PyObject
 from cpython.slice cimport PySlice_GetIndicesEx
 from libc.string cimport memcpy
 
-from mshadowpy._graph.block cimport VALUE, View, is_pending
+from mshadowpy._graph.block cimport VALUE, View
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout, same_shape
 from mshadowpy._ops.dtypes cimport BOOL, pack_number
 from mshadowpy._tensor.convert cimport as_view, empty_view
 from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
 from mshadowpy._tensor.evaluate cimport readable, writable
-from mshadowpy._tensor.fallback cimport from_numpy, run_numpy
+from mshadowpy._tensor.fallback cimport run_numpy
+from mshadowpy._tensor.gather cimport gather_if_large
 from mshadowpy._tensor.mode cimport in_fuse
 from mshadowpy._tensor.views cimport derive
 from mshadowpy._tensor.write cimport check_writable, write_value
@@ -26,7 +27,12 @@ cdef extern from "numpy/arrayobject.h":
     int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
 
 cdef extern from "Python.h":
+    ctypedef struct PySliceObject:
+        PyObject* start
+        PyObject* stop
+        PyObject* step
     PyObject** PySequence_Fast_ITEMS(object sequence)
+    long long PyLong_AsLongLongAndOverflow(object number, int* overflow)
 
 cdef Function WHERE = function_named("where")
 
@@ -54,20 +60,44 @@ cdef inline void keep(Selection* selection, Py_ssize_t extent, Py_ssize_t stride
     selection.ndim += 1
 
 
+cdef inline bint read_bound(PyObject* bound, Py_ssize_t length, Py_ssize_t* position) noexcept:
+    cdef int overflow
+    if <object>bound is None:
+        return True
+    if type(<object>bound) is not int:
+        return False
+    cdef long long number = PyLong_AsLongLongAndOverflow(<object>bound, &overflow)
+    position[0] = max(number + length, 0) if number < 0 else min(number, length)
+    return not overflow
+
+
+cdef inline Py_ssize_t resolve_slice(object item, Py_ssize_t length, Py_ssize_t* start, Py_ssize_t* step) except -1:
+    """Return how many elements a slice takes. The usual kind is read here, in a third of the time."""
+    cdef PySliceObject* parts = <PySliceObject*>item
+    cdef Py_ssize_t extent, stop = length
+    start[0], step[0] = 0, 1
+    if <object>parts.step is None and read_bound(parts.start, length, start) and read_bound(parts.stop, length, &stop):
+        return max(stop - start[0], 0)
+    PySlice_GetIndicesEx(item, length, start, &stop, step, &extent)
+    return extent
+
+
 cdef Selected select(Layout layout, object index, Selection* selection) except? ADVANCED:
     cdef PyObject* single = <PyObject*>index
     cdef PyObject** items = PySequence_Fast_ITEMS(index) if type(index) is tuple else &single
-    cdef Py_ssize_t position, start, stop, step, extent, count = len(<tuple>index) if type(index) is tuple else 1
+    cdef Py_ssize_t position, start, step, extent, count = len(<tuple>index) if type(index) is tuple else 1
     cdef int axis = 0, consumed = 0, integers = 0, ellipses = 0
     for position in range(count):
         if type(<object>items[position]) is slice:
             consumed += 1
+        elif <object>items[position] is None:
+            pass
         elif is_integer(<object>items[position]):
             consumed += 1
             integers += 1
         elif <object>items[position] is Ellipsis:
             ellipses += 1
-        elif <object>items[position] is not None:
+        else:
             return ADVANCED
     if consumed > layout.ndim:
         raise IndexError(f"too many indices: the tensor is {layout.ndim}-dimensional, but {consumed} were indexed")
@@ -85,7 +115,7 @@ cdef Selected select(Layout layout, object index, Selection* selection) except? 
                 keep(selection, layout.shape[axis], layout.strides[axis])
                 axis += 1
         elif type(item) is slice:
-            PySlice_GetIndicesEx(item, layout.shape[axis], &start, &stop, &step, &extent)
+            extent = resolve_slice(item, layout.shape[axis], &start, &step)
             keep(selection, extent, layout.strides[axis] * (step if extent else 1))
             selection.shift += start * layout.strides[axis] if extent else 0
             axis += 1
@@ -111,7 +141,8 @@ cdef object get_item(View source, object index):
     if kind == VIEW:
         return selected_view(source, &selection)
     if kind == ADVANCED:
-        return run_numpy(operator.getitem, (source, index), None, True)
+        taken = gather_if_large(source, index)
+        return run_numpy(operator.getitem, (source, index), None, True) if taken is None else taken
     cdef char* element = readable(source) + selection.shift
     if in_fuse():
         return PyArray_Scalar(element, source.layout.dtype.descr, NULL)
@@ -148,7 +179,7 @@ cdef int set_item(View target, object index, object value, bint temporary) excep
     if kind == ADVANCED:
         if not fill_masked(target, index, value):
             run_numpy(operator.setitem, (target, index, value), None, False)
-    elif kind == ELEMENT and is_number(value) and pack_number(value, target.layout.dtype, <char*>packed):
+    elif kind == ELEMENT and is_number(value) and pack_number(value, target.layout.dtype.code, <char*>packed):
         memcpy(writable(target) + selection.shift, packed, target.layout.dtype.itemsize)
     elif kind == ELEMENT and not (isinstance(value, View) and (<View>value).layout.ndim == 0):
         run_numpy(operator.setitem, (target, index, value), None, False)

@@ -10,7 +10,7 @@ from mshadowpy._graph.nodes cimport index_node, map_node, reduce_node
 from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT64, dtype_at, to_dtype
 from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
 from mshadowpy._tensor.convert cimport lazy_copy, pending_view
-from mshadowpy._tensor.elementwise cimport Function, build, function_named
+from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport store
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.views cimport normalize_axis
@@ -21,12 +21,6 @@ cdef Function SUBTRACT = function_named("subtract"), DIVIDE = function_named("di
 cdef Function SQUARE = function_named("square"), SQRT = function_named("sqrt")
 cdef Function EQUAL = function_named("equal"), ISNAN = function_named("isnan")
 cdef Function EITHER = function_named("bitwise_or"), WHERE = function_named("where")
-
-
-cdef inline View combine(Function function, object a, object b=None, object c=None, Layout layout=None):
-    cdef PyObject* operands[3]
-    operands[:] = [<PyObject*>a, <PyObject*>b, <PyObject*>c]
-    return build(function, operands, layout)
 
 
 cdef inline Layout nominal_layout(View x, int code):

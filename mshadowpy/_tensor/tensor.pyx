@@ -46,11 +46,17 @@ cdef inline object kept_scalar(View source, View result):
 
 
 cdef object statistic(Statistic kind, str name, View x, object axis, object dtype, object out, object keepdims,
-                      object ddof, dict others):
-    result = None if others or out is not None else reduce(kind, x, axis, dtype, keepdims, ddof)
-    if result is not None:
-        return result
-    keywords = {"axis": axis, "out": out, "keepdims": keepdims, **others}
+                      object ddof, object where, str option, object value):
+    """`option` names a further keyword of the function, which only NumPy takes unless its `value` is None."""
+    if out is None and where is True and value is None:
+        result = reduce(kind, x, axis, dtype, keepdims, ddof)
+        if result is not None:
+            return result
+    keywords = {"axis": axis, "out": out, "keepdims": keepdims}
+    if where is not True:
+        keywords["where"] = where
+    if value is not None:
+        keywords[option] = value
     if dtype is not None:
         keywords["dtype"] = dtype
     if ddof:
@@ -246,49 +252,49 @@ cdef class Tensor(Arithmetic):
         """Limit the elements to an interval."""
         return clip(self, min, max, out, **others)
 
-    def sum(self, axis=None, dtype=None, out=None, keepdims=False, **others):
+    def sum(self, axis=None, dtype=None, out=None, keepdims=False, initial=None, where=True):
         """Return the sum over axes. Its error grows as the logarithm of their length."""
-        return statistic(SUM, "sum", self, axis, dtype, out, keepdims, 0, others)
+        return statistic(SUM, "sum", self, axis, dtype, out, keepdims, 0, where, "initial", initial)
 
-    def prod(self, axis=None, dtype=None, out=None, keepdims=False, **others):
+    def prod(self, axis=None, dtype=None, out=None, keepdims=False, initial=None, where=True):
         """Return the product over axes."""
-        return statistic(PROD, "prod", self, axis, dtype, out, keepdims, 0, others)
+        return statistic(PROD, "prod", self, axis, dtype, out, keepdims, 0, where, "initial", initial)
 
-    def mean(self, axis=None, dtype=None, out=None, keepdims=False, **others):
+    def mean(self, axis=None, dtype=None, out=None, keepdims=False, *, where=True):
         """Return the mean over axes."""
-        return statistic(MEAN, "mean", self, axis, dtype, out, keepdims, 0, others)
+        return statistic(MEAN, "mean", self, axis, dtype, out, keepdims, 0, where, None, None)
 
-    def var(self, axis=None, dtype=None, out=None, ddof=0, keepdims=False, **others):
+    def var(self, axis=None, dtype=None, out=None, ddof=0, keepdims=False, *, where=True, mean=None):
         """Return the variance over axes."""
-        return statistic(VAR, "var", self, axis, dtype, out, keepdims, ddof, others)
+        return statistic(VAR, "var", self, axis, dtype, out, keepdims, ddof, where, "mean", mean)
 
-    def std(self, axis=None, dtype=None, out=None, ddof=0, keepdims=False, **others):
+    def std(self, axis=None, dtype=None, out=None, ddof=0, keepdims=False, *, where=True, mean=None):
         """Return the standard deviation over axes."""
-        return statistic(STD, "std", self, axis, dtype, out, keepdims, ddof, others)
+        return statistic(STD, "std", self, axis, dtype, out, keepdims, ddof, where, "mean", mean)
 
-    def max(self, axis=None, out=None, keepdims=False, **others):
+    def max(self, axis=None, out=None, keepdims=False, initial=None, where=True):
         """Return the greatest element over axes, or a NaN if there is one."""
-        return statistic(MAX, "max", self, axis, None, out, keepdims, 0, others)
+        return statistic(MAX, "max", self, axis, None, out, keepdims, 0, where, "initial", initial)
 
-    def min(self, axis=None, out=None, keepdims=False, **others):
+    def min(self, axis=None, out=None, keepdims=False, initial=None, where=True):
         """Return the least element over axes, or a NaN if there is one."""
-        return statistic(MIN, "min", self, axis, None, out, keepdims, 0, others)
+        return statistic(MIN, "min", self, axis, None, out, keepdims, 0, where, "initial", initial)
 
-    def any(self, axis=None, out=None, keepdims=False, **others):
+    def any(self, axis=None, out=None, keepdims=False, *, where=True):
         """Return whether any element over axes is true."""
-        return statistic(ANY, "any", self, axis, None, out, keepdims, 0, others)
+        return statistic(ANY, "any", self, axis, None, out, keepdims, 0, where, None, None)
 
-    def all(self, axis=None, out=None, keepdims=False, **others):
+    def all(self, axis=None, out=None, keepdims=False, *, where=True):
         """Return whether every element over axes is true."""
-        return statistic(ALL, "all", self, axis, None, out, keepdims, 0, others)
+        return statistic(ALL, "all", self, axis, None, out, keepdims, 0, where, None, None)
 
     def argmax(self, axis=None, out=None, *, keepdims=False):
         """Return the position of the first greatest element, or of the first NaN."""
-        return statistic(ARGMAX, "argmax", self, axis, None, out, keepdims, 0, {})
+        return statistic(ARGMAX, "argmax", self, axis, None, out, keepdims, 0, True, None, None)
 
     def argmin(self, axis=None, out=None, *, keepdims=False):
         """Return the position of the first least element, or of the first NaN."""
-        return statistic(ARGMIN, "argmin", self, axis, None, out, keepdims, 0, {})
+        return statistic(ARGMIN, "argmin", self, axis, None, out, keepdims, 0, True, None, None)
 
     def item(self, *index):
         """Return one element as a Python number."""
@@ -370,6 +376,12 @@ cdef class Tensor(Arithmetic):
         return interchange.reduce_tensor(self, protocol)
 
 
+def add_method(str name, function):
+    """Give Tensor a method that is written in Python. It cannot be one of the interpreter's slots."""
+    (<dict>(<PyTypeObject*>Tensor).tp_dict)[name] = function
+    PyType_Modified(Tensor)
+
+
 @cython.binding(True)
 def _through_numpy(name):
     of_array, of_scalar = getattr(np.ndarray, name), getattr(np.generic, name, None)
@@ -386,6 +398,5 @@ for _name in (
     "argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum", "diagonal", "dot", "nonzero",
     "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile", "trace", "view",
 ):
-    (<dict>(<PyTypeObject*>Tensor).tp_dict)[_name] = _through_numpy(_name)
-PyType_Modified(Tensor)
+    add_method(_name, _through_numpy(_name))
 set_view_type(Tensor)

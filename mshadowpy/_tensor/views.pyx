@@ -7,6 +7,7 @@ from cpython.number cimport PyNumber_Index
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, Block, View, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, parse_shape
 from mshadowpy._ops.dtypes cimport COMPLEX64, FLOAT32, dtype_at
+from mshadowpy._storage.system cimport magnitude
 from mshadowpy._tensor.convert cimport as_view, copy_view
 
 
@@ -179,4 +180,43 @@ def broadcast_to(x, /, shape):
             strides[axis] = layout.strides[axis - lead]
     source = derive(source, get_layout(layout.dtype, ndim, extents, strides), 0)
     source.flags = READ_ONLY
+    return source
+
+
+cdef bint may_overlap(Layout layout) noexcept:
+    cdef Py_ssize_t stride, span = layout.dtype.itemsize
+    cdef int position
+    for position in range(layout.rank - 1, -1, -1):
+        stride = magnitude(layout.strides[layout.order[position]])
+        if stride < span:
+            return True
+        span += stride * (layout.shape[layout.order[position]] - 1)
+    return False
+
+
+def strided_view(View source not None, shape, strides, offset=0):
+    """Return a view of the source's block, with strides and an offset from its first element in bytes.
+
+    It is read-only if two of its elements may share memory.
+    """
+    cdef Py_ssize_t extents[MAX_DIMS]
+    cdef Py_ssize_t steps[MAX_DIMS]
+    cdef int axis, ndim = parse_shape(shape, extents)
+    if parse_shape(strides, steps) != ndim:
+        raise ValueError(f"strides {strides} do not match shape {shape}")
+    cdef Py_ssize_t shift = offset, size_bytes = source.block.size_bytes
+    cdef Layout layout = dense_layout(source.layout.dtype, ndim, extents, NULL)
+    if layout.size == 0:
+        return derive(source, layout, 0)
+    # In floats first, so that no absurd stride can wrap round into the block.
+    cdef double reach = abs(<double>shift)
+    for axis in range(ndim):
+        reach = max(reach, abs(<double>steps[axis]) * (extents[axis] - 1))
+    if reach <= size_bytes:
+        layout = get_layout(layout.dtype, ndim, extents, steps)
+    if reach > size_bytes or not -layout.low <= source.offset_bytes + shift <= size_bytes - layout.high:
+        raise ValueError(f"shape {shape} with strides {strides} at offset {offset} reaches outside the tensor's block, "
+                         f"which runs from byte {-source.offset_bytes} to {size_bytes - source.offset_bytes}")
+    source = derive(source, layout, shift)
+    source.flags |= READ_ONLY if may_overlap(layout) else 0
     return source

@@ -142,13 +142,15 @@ def main() -> None:
     if not jobs or options.repeats < 1:
         parser.error("nothing to measure")
 
+    with_peers = dict.fromkeys(each for job in jobs for each in (job.peer, job))
     samples: dict[tuple[Job, str], list[tuple[float, int]]] = {}
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         path = os.path.join(folder, "data")
         for repeat in range(options.repeats):
-            for job in dict.fromkeys(each for job in jobs for each in (job.peer, job)):
+            for job in with_peers:
                 print(f"{repeat + 1} of {options.repeats}: {job.name}", file=sys.stderr)
-                for action in ("save", "load"):
+                # The first load after a save also waits for the system to find it free pages.
+                for action in ("save", "load", "load"):
                     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                         sample = pool.submit(measure, job, action, path, int(options.bytes)).result()
                     samples.setdefault((job, action), []).append(sample)

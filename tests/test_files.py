@@ -168,7 +168,7 @@ def test_bad_calls_say_what_is_wrong(call, error, message):
         call()
 
 
-MEMORY_PROGRAM = """
+MEASURED = """
 import subprocess, sys
 import mshadowpy as ms
 
@@ -176,28 +176,25 @@ def peak():
     with open("/proc/self/status") as status:
         return next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
 
-def run(rows):
-    w = ms.TensorContainer((rows, 1001), 1.5).eval()
-    for format in ("npz", "nd4j", "safetensors"):
-        for tensor in (w, w.T, w * 2 + 1):
-            with open("/dev/null", "wb") as sink:
-                ms.save(sink, tensor, format=format)
-    with open(sys.argv[1], "wb") as file:
-        ms.save(file, w)
-    del w, tensor
-    ms.empty_cache()
-    with subprocess.Popen(["cat", sys.argv[1]], stdout=subprocess.PIPE) as cat:
-        return ms.load(cat.stdout).nbytes
-
-run(10)
 before = peak()
-size = run(40_000)
-print(peak() - before - size)
+{}
+print((peak() - before) / w.nbytes)
+"""
+SAVE = """
+w = ms.TensorContainer((50_000, 1001), 1.5).eval()
+for format, tensor in (("npz", w), ("nd4j", w[::-1]), ("safetensors", w * 2 + 1)):
+    with open("/dev/null", "wb") as sink:
+        ms.save(sink, tensor, format=format)
+"""
+LOAD_FROM_PIPE = """
+sender = "import sys, numpy as np, mshadowpy as ms; ms.save(sys.stdout.buffer, np.ones(50_000_000, 'f4'))"
+with subprocess.Popen([sys.executable, "-c", sender], stdout=subprocess.PIPE) as process:
+    w = ms.load(process.stdout)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-def test_neither_saving_nor_loading_from_a_pipe_makes_a_full_copy(tmp_path):
-    extra_bytes = subprocess.check_output([sys.executable, "-c", MEMORY_PROGRAM, tmp_path / "w"])
-    (tmp_path / "w").unlink()
-    assert int(extra_bytes) < 64_000_000
+@pytest.mark.parametrize("work", [SAVE, LOAD_FROM_PIPE], ids=["save", "load from a pipe"])
+def test_there_is_never_a_second_copy(work):
+    copies = float(subprocess.check_output([sys.executable, "-c", MEASURED.format(work)]))
+    assert 0.9 < copies < 1.5

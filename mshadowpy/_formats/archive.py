@@ -15,6 +15,8 @@ from .reader import Reader
 MAGICS = (b"PK\3\4", b"PK\5\6")  # a member; the end of an archive that has none
 # Deflate cannot pass 1032 to 1, and an array of zeros comes close to that.
 MAX_EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
+# Each read through zipfile costs as much as copying many kilobytes, so a small member is read in one.
+WHOLE_MEMBER_BYTES = 16 << 10
 END_RECORD = struct.Struct("<4s6xH10x")  # the magic and the member count
 LOCAL_HEADER = struct.Struct("<26xHH")  # the lengths of the name and the extra field, which follow it
 # What zipfile raises for damaged, encrypted and unsupported archives.
@@ -65,9 +67,13 @@ class Archive:
             if info.file_size > most:
                 raise ValueError(f"expected at most {most} bytes out of {info.compress_size}, found {info.file_size}")
             with self._zip.open(info) as stream:
-                member = _Member(stream, self.reader.format)
+                if info.file_size <= WHOLE_MEMBER_BYTES:
+                    # Asking for one byte more makes zipfile compare the checksum of an empty member too.
+                    member = Reader(io.BytesIO(stream.read(info.file_size + 1)), self.reader.format)
+                else:
+                    member = _LargeMember(stream, self.reader.format)
+                    member.end = info.file_size
                 member.configure_like(self.reader)
-                member.end = info.file_size
                 if self.reader.mapping is not None and info.compress_type == zipfile.ZIP_STORED:
                     lengths = LOCAL_HEADER.unpack_from(self.reader.mapping, info.header_offset)
                     start = info.header_offset + LOCAL_HEADER.size + sum(lengths)
@@ -86,7 +92,7 @@ class Archive:
         self.reader.offset = self._end
 
 
-class _Member(Reader):
+class _LargeMember(Reader):
     """Reads one array from a member, where seeking would mean decompressing."""
 
     def peek(self, count: int) -> bytes:

@@ -77,7 +77,7 @@ def split(array: Array, max_bytes: int) -> Iterator[Array]:
 
 def bytes_of(array: Array) -> memoryview:
     """The memory of a C-contiguous array."""
-    return array.reshape(-1).view(np.uint8).data
+    return array.ravel().view(np.uint8).data
 
 
 def is_column_major(array: Savable) -> TypeGuard[Array]:

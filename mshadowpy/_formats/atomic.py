@@ -1,15 +1,33 @@
 """Replacing a file so that, whatever happens meanwhile, its path holds either the old bytes or all the new."""
 
 import errno
+import io
 import os
 import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from typing import IO, Any
 
 # Small arrays and their headers reach the system in few calls.
 BUFFER_BYTES = 256 << 10
+WRITEBACK_BYTES = 8 << 20
+
+
+class _EagerFile(io.FileIO):
+    """A file that sets the disk to work as bytes arrive, so that the final sync has little left to wait for."""
+
+    _unsent_bytes = 0
+
+    def write(self, data: Any, /) -> int:
+        count = super().write(data)
+        self._unsent_bytes += count
+        if self._unsent_bytes >= WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
+            # This advice starts the writeback of dirty pages. Only the few that are already clean leave the cache.
+            start = max(self.tell() - self._unsent_bytes, 0)
+            os.posix_fadvise(self.fileno(), start, self._unsent_bytes, os.POSIX_FADV_DONTNEED)
+            self._unsent_bytes = 0
+        return count
 
 
 @contextmanager
@@ -39,7 +57,7 @@ def replacing(path: str, *, overwrite: bool = True) -> Iterator[IO[bytes]]:
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     try:
-        with open(descriptor, "r+b", BUFFER_BYTES) as file:
+        with io.BufferedRandom(_EagerFile(descriptor, "r+"), BUFFER_BYTES) as file:
             if old:
                 _inherit(descriptor, temporary, target, old)
             yield file

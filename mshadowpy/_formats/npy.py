@@ -5,7 +5,6 @@ import io
 from collections.abc import Sequence
 from typing import cast
 
-import numpy as np
 from numpy.lib import format as numpy_format
 
 from .arrays import Array, DType, Savable, Shape, dtype_named, is_column_major
@@ -15,6 +14,7 @@ from .writer import Writer
 
 MAGIC: bytes = numpy_format.MAGIC_PREFIX
 MAX_HEADER_BYTES = 10_000  # NumPy's own limit
+CACHED_HEADERS = 4096
 # npy has no bfloat16. These are how ml_dtypes and two generations of MXNet 2 spell it.
 BFLOAT16_SPELLINGS: Sequence[bytes] = (b"'<V2'", b"'<b2'", b"[('bfloat16', '<u2')]")
 
@@ -47,7 +47,7 @@ def read_array(reader: Reader) -> Array:
     return array.T if by_columns else array
 
 
-@functools.lru_cache(256)
+@functools.lru_cache(CACHED_HEADERS)
 def _parse_header(header: bytes) -> tuple[Shape, bool, DType]:
     """Cached, because parsing costs more than reading a small array and a model's shapes repeat."""
     plain = header
@@ -72,9 +72,9 @@ def header_of(array: Savable) -> bytes:
     return _format_header(array.shape, is_column_major(array), array.dtype)
 
 
-@functools.lru_cache(256)
+@functools.lru_cache(CACHED_HEADERS)
 def _format_header(shape: Shape, by_columns: bool, dtype: DType) -> bytes:
     header = io.BytesIO()
-    fields = {"descr": np.dtype(dtype.name).newbyteorder("<").str, "fortran_order": by_columns, "shape": shape}
+    fields = {"descr": dtype.newbyteorder("<").str, "fortran_order": by_columns, "shape": shape}
     numpy_format.write_array_header_1_0(header, fields)
     return header.getvalue()

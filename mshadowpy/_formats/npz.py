@@ -12,7 +12,7 @@ from . import nd4j, npy
 from .archive import Archive
 from .arrays import Array, size_in_bytes
 from .contents import Contents, Data, brief, by_name, encode_name, unique
-from .reader import Reader, is_os_file
+from .reader import Reader
 from .sparse import densify
 from .writer import Writer
 
@@ -126,6 +126,6 @@ def _can_go_back(stream: IO[bytes]) -> bool:
     """Whether writes are whole, and land where a seek puts them. A gzip stream's and an appending file's do not."""
     if type(stream) is io.BytesIO:
         return True
-    if not is_os_file(stream) or isinstance(stream, io.FileIO) or not stream.seekable():
+    if not (isinstance(stream, io.BufferedWriter | io.BufferedRandom) and isinstance(stream.raw, io.FileIO)):
         return False
     return os.path.isfile(stream.fileno()) and not fcntl.fcntl(stream, fcntl.F_GETFL) & os.O_APPEND

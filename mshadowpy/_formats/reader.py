@@ -21,7 +21,7 @@ MAX_RANK = 64  # NumPy's own limit
 
 def is_os_file(stream: object) -> bool:
     """Whether the stream's bytes are its descriptor's. A gzip stream has a descriptor too, but other bytes."""
-    if type(stream) in (io.BufferedReader, io.BufferedWriter, io.BufferedRandom):
+    if type(stream) in (io.BufferedReader, io.BufferedRandom):
         stream = cast("io.BufferedReader", stream).raw
     return type(stream) is io.FileIO
 

@@ -9,6 +9,9 @@ import numpy as np
 
 from .arrays import SCRATCH_BYTES, TRANSFER_BYTES, Array, Progress, Savable, bytes_of, carrier, split
 
+# Enough of a pending tensor to share among threads, and little enough to be written while still in the cache.
+COMPUTED_BYTES = 2 << 20
+
 
 class Writer:
     """A stream that takes whole writes. `progress` hears how many bytes of elements each piece held."""
@@ -38,11 +41,12 @@ class Writer:
         stored = moved.newbyteorder(">" if big_endian else "<")
         as_is = isinstance(array, np.ndarray) and array.flags.c_contiguous and moved == stored
         for piece in self.pieces(array, TRANSFER_BYTES if as_is else SCRATCH_BYTES):
-            self.write(bytes_of(np.ascontiguousarray(piece.view(moved), stored)))
+            words = piece.view(moved)
+            self.write(bytes_of(words if as_is else np.ascontiguousarray(words, stored)))
 
     def pieces(self, array: Savable, max_bytes: int) -> Iterator[Array]:
         """The array in C order, `max_bytes` at most at a time."""
-        for computed in (array,) if isinstance(array, np.ndarray) else array.pieces(TRANSFER_BYTES):
+        for computed in (array,) if isinstance(array, np.ndarray) else array.pieces(COMPUTED_BYTES):
             for piece in split(computed, max_bytes):
                 yield piece
                 if self.progress:

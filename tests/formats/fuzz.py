@@ -42,10 +42,11 @@ SAMPLES = {
     "npy": lambda: s.npy_bytes(A),
     "npz": lambda: s.dump("npz", {"a": A, "b": B}),
     "npz-deflated": lambda: s.zip_bytes({"a.npy": s.npy_bytes(A), "b.npy": s.npy_bytes(B)}, zipfile.ZIP_DEFLATED),
+    "npz-large": lambda: s.zip_bytes({"a.npy": s.npy_bytes(np.zeros(9000, "f4"))}, zipfile.ZIP_DEFLATED),
     "npz-sparse": lambda: s.zip_bytes(s.mx2_sparse("w", "row_sparse", [5, 3], data=A, indices=[1, 3])),
     "safetensors": lambda: s.dump("safetensors", {"a": A, "b": B}, {"k": "v"}),
 }
-CHECKSUMMED = ("dl4j", "npz", "npz-deflated", "npz-sparse")
+CHECKSUMMED = ("dl4j", "npz", "npz-deflated", "npz-large", "npz-sparse")
 EXTREMES = [
     value.to_bytes(width, order)
     for width in (4, 8)

@@ -10,6 +10,8 @@ from mshadowpy._tensor.evaluate import plan_passes
 if TYPE_CHECKING:
     from mshadowpy._tensor.tensor import Tensor
 
+_PRODUCT = "  a matrix product, on BLAS"
+
 
 class Explanation:
     """A plan. `passes` counts its sweeps over memory, and `temporary_bytes` what they store beside the results."""
@@ -27,5 +29,5 @@ class Explanation:
 def explain(*tensors: Tensor) -> Explanation:
     """Return the plan by which `eval` would compute these tensors. Nothing is evaluated."""
     passes = plan_passes(tensors)
-    descriptions = [f"over {extents}\n{decode(key)}" for key, extents, _ in passes]
+    descriptions = [f"over {extents}\n{decode(key) if key else _PRODUCT}" for key, extents, _ in passes]
     return Explanation(descriptions, sum(temporary_bytes for _, _, temporary_bytes in passes))

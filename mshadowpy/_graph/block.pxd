@@ -31,6 +31,7 @@ cdef enum State:
     INDEX  # pending: each element is its own position
     MAP  # pending: a loop over operands that broadcast
     REDUCE  # pending: a loop folded over some axes of one operand
+    PRODUCT  # pending: the matrix product of two operands, which BLAS computes and no pass does
 
 
 # One operand of a pending block. It owns its references, and is a link in the operand's list of readers.
@@ -87,6 +88,7 @@ cdef class View:
     cdef Layout layout
     cdef Py_ssize_t offset_bytes
     cdef int flags
+    cdef unsigned int epoch  # when it was made
     cdef object __weakref__
 
     cdef void rebind(self, Block block, Layout layout, Py_ssize_t offset) noexcept
@@ -101,6 +103,8 @@ cdef enum:
 # Dead objects, kept for reuse. Building `a * b` is mostly the making of a block and a view, and this halves its time.
 cdef struct Spares:
     int block_count, view_count
+    unsigned int epoch  # counts calls of fused functions
+    Py_ssize_t allocated_views
     PyTypeObject* view_type  # the class that programs see
     PyObject* blocks[MAX_SPARES]
     PyObject* views[MAX_SPARES]
@@ -144,7 +148,12 @@ cdef inline View new_view(Block block, Layout layout, Py_ssize_t offset, int fla
     view.layout = layout
     view.offset_bytes = offset
     view.flags = flags
+    view.epoch = spares.epoch
     return view
+
+
+cdef inline Py_ssize_t live_views() noexcept:
+    return spares.allocated_views - spares.view_count
 
 
 cdef inline void connect(Block reader, int position, View operand) noexcept:

@@ -113,6 +113,7 @@ cdef void destroy_block(PyObject* block) noexcept:
 cdef void destroy_view(PyObject* view) noexcept:
     cdef PyObject* weak_references = (<PyObject**>(<char*>view + (<TypeSlots*>spares.view_type).tp_weaklistoffset))[0]
     if Py_TYPE(<object>view) != spares.view_type or weak_references or spares.view_count == MAX_SPARES:
+        spares.allocated_views -= Py_TYPE(<object>view) == spares.view_type
         free_view(view)
         return
     cdef Block block = (<View>view).block
@@ -142,8 +143,8 @@ cdef class Block:
     cdef int ensure_memory(self) except -1:
         if self.state == DISCARDED:
             raise RuntimeError(
-                "this expression was taken for a temporary and consumed by a write; "
-                "call eval() on it first, or hold a second reference to it"
+                "this expression was dropped: a write took it for a temporary, or the fused call whose arguments it "
+                "read could not evaluate it"
             )
         if self.data == NULL:
             self.data = take(self.size_bytes)
@@ -181,6 +182,7 @@ def set_view_type(type subclass):
 
 
 cdef View allocate_view():
+    spares.allocated_views += 1
     return (<object>spares.view_type).__new__(<object>spares.view_type)
 
 

@@ -13,6 +13,7 @@ cdef enum:
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout)
 cdef View map_view(Loop loop, PyObject** operands, Layout layout)
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims)
+cdef Block product_node(View left, View right)  # of two matrices of one dtype
 cdef Block index_node(Py_ssize_t length, int code)  # of an int32 or int64 dtype
 cdef void read_back(Block block, View target) noexcept
 cdef void refresh_costs(Block block, uint64_t stamp) noexcept

@@ -5,7 +5,7 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport (
-    INDEX, MAP, MAX_COST, REDUCE, Block, State, View, connect, is_pending, is_view, new_block, new_stamp, scalar_bytes
+    INDEX, MAP, MAX_COST, PRODUCT, REDUCE, Block, State, View, connect, is_pending, is_view, new_block, new_stamp, scalar_bytes
 )
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, result_layout
 from mshadowpy._ops.dtypes cimport dtype_at, is_python_number, pack_number
@@ -89,6 +89,17 @@ cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
     return block
 
 
+cdef Block product_node(View left, View right):
+    cdef Py_ssize_t[2] shape = [left.layout.shape[0], right.layout.shape[1]]
+    cdef Block block = pending_block(PRODUCT, dense_layout(left.layout.dtype, 2, shape, NULL), NULL)
+    block.edge_count = 2
+    connect(block, 0, left)
+    connect(block, 1, right)
+    block.cost = MAX_COST
+    block.reduces = False
+    return block
+
+
 cdef Block index_node(Py_ssize_t length, int code):
     return pending_block(INDEX, dense_layout(dtype_at(code), 1, &length, NULL), NULL)
 
@@ -119,7 +130,7 @@ cdef void refresh_costs(Block block, uint64_t stamp) noexcept:
         if operand and not (<Block>operand).assumed:
             refresh_costs(<Block>operand, stamp)
             block.cost = min(block.cost + (<Block>operand).cost, MAX_COST)
-            block.reduces |= (<Block>operand).reduces
+            block.reduces |= (<Block>operand).reduces and block.state != PRODUCT
 
 
 cdef int count_nodes(Block block, uint64_t stamp) noexcept:

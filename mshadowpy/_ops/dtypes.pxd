@@ -26,7 +26,8 @@ cdef class DType:
 
 cdef DType dtype_at(int code)
 cdef DType find_dtype(cnp.dtype descr)  # None if tensors cannot hold it; the byte order is ignored
-cdef DType to_dtype(object spec)
+cdef DType held_dtype(object spec)  # None if tensors cannot hold it as it is
+cdef DType to_dtype(object spec)  # which raises then
 cdef bint pack_any_number(object number, int code, char* place) except -1
 
 

@@ -40,6 +40,7 @@ cdef list by_code = [describe(code, np.dtype(name)) for code, name in enumerate(
 cdef list by_number = [None] * cnp.NPY_NTYPES_LEGACY
 for letter in "?bBhHiIlLqQefdgFDG":
     by_number[np.dtype(letter).num] = next(known for known in by_code if known.descr == letter)
+cdef dict by_scalar_type = {known.descr.type: known for known in by_code}
 
 
 cdef DType dtype_at(int code):
@@ -50,27 +51,29 @@ cdef DType find_dtype(cnp.dtype descr):
     if 0 <= descr.type_num < cnp.NPY_NTYPES_LEGACY:
         return <DType>by_number[descr.type_num]
     # Known by name, so that ml_dtypes is imported only by those who use it.
-    if descr.type.__name__ != "bfloat16":
+    if (<object>descr).type.__name__ != "bfloat16":
         return None
     if len(by_code) == BFLOAT16:
-        by_code.append(describe(BFLOAT16, np.dtype(descr.type)))
+        by_code.append(describe(BFLOAT16, np.dtype((<object>descr).type)))
     return <DType>by_code[BFLOAT16]
 
 
-cdef DType to_dtype(object spec):
+cdef DType held_dtype(object spec):
+    cdef DType dtype = by_scalar_type.get(spec) if type(spec) is type else None
+    if dtype is not None:
+        return dtype
     if not cnp.PyArray_DescrCheck(spec):
         if type(spec) is str and spec == "bfloat16":
             from ml_dtypes import bfloat16 as spec
         spec = np.dtype(spec)
-    cdef DType dtype = find_dtype(<cnp.dtype>spec)
+    return find_dtype(<cnp.dtype>spec) if cnp.PyArray_IsNativeByteOrder((<cnp.dtype>spec).byteorder) else None
+
+
+cdef DType to_dtype(object spec):
+    cdef DType dtype = held_dtype(spec)
     if dtype is None:
-        raise TypeError(f"a tensor holds numbers or bools, not dtype {spec}")
+        raise TypeError(f"a tensor holds numbers or bools in native byte order, not dtype {np.dtype(spec)}")
     return dtype
-
-
-def as_dtype(spec):
-    """Return the NumPy dtype that a tensor uses for `spec`, or raise TypeError."""
-    return to_dtype(spec).descr
 
 
 def as_code(spec):
@@ -112,7 +115,7 @@ cdef bint pack_any_number(object number, int code, char* place) except -1:
         return True
     cdef bint small = is_python_number(number) and -SAFE_IN_ANY_FLOAT <= number <= SAFE_IN_ANY_FLOAT
     try:
-        if small or dtype.kind in b"biu" or type(number) is dtype.descr.type:
+        if small or dtype.kind in b"biu" or type(number) is <object>dtype.descr.typeobj:
             PyArray_Pack(dtype.descr, place, number)
         else:
             with np.errstate(all="ignore"):

@@ -5,7 +5,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from mshadowpy._graph.block cimport INDEX, REDUCE, Block, Edge, View, is_pending, new_stamp, scalar_bytes
+from mshadowpy._graph.block cimport INDEX, PRODUCT, REDUCE, Block, Edge, View, is_pending, new_stamp, scalar_bytes
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, same_layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport MAX_NODES
 from mshadowpy._ops.dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, MAX_ITEMSIZE
@@ -316,7 +316,7 @@ cdef int visit_block(Lowering self, Block block, int map) except -1:
             return block.seen_value
         if block.cost > CHEAP:
             return cut(self, block)
-    if not has_room(self):
+    if block.state == PRODUCT or not has_room(self):
         return cut(self, block)
     cdef Py_ssize_t size = (<Layout>block.layout).size
     if self.points <= size or self.expanded:

@@ -163,7 +163,7 @@ cdef bint packs_repeat(Launch self, Program program) noexcept:
 cdef int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols) except -1:
     cdef Job* job = &self.job
     cdef double points = self.geometry.outer.length * rows * cols, work_ns = points * program.point_ns
-    cdef int threads = threads_for(work_ns)
+    cdef int threads = threads_for(work_ns, len(running))
     cdef Py_ssize_t tile
     job.program = <PyObject*>program
     job.access_count = self.access_count

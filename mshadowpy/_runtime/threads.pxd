@@ -4,5 +4,5 @@ cdef enum:
 # `worker` is 0 for the caller, and below the number of threads. No two calls with the same one run at once.
 ctypedef void (*TileRunner)(void* job, int worker, Py_ssize_t tile) noexcept nogil
 
-cdef int threads_for(double work_ns) noexcept  # needs the GIL; starts workers as needed
+cdef int threads_for(double work_ns, int others) noexcept  # beside `others` passes; needs the GIL, and starts workers
 cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads) noexcept nogil

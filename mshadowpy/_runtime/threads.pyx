@@ -128,10 +128,10 @@ cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t e
     atomic_exchange(&pool.taken, 0)
 
 
-cdef int threads_for(double work_ns) noexcept:
+cdef int threads_for(double work_ns, int others) noexcept:
     global started
     cdef int64_t now, since
-    cdef int threads = <int>min(<double>limit, work_ns / SHARE_NS)
+    cdef int threads = <int>min(<double>(limit - others), work_ns / SHARE_NS)
     if threads < 2:
         return 1
     if work_ns < 2 * WAKE_NS and (started < 2 or atomic_load(&workers[1].asleep)):

@@ -6,6 +6,7 @@ cimport cython
 from cpython.object cimport PyObject
 
 from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view
+from mshadowpy._ops.dtypes cimport is_python_number
 from mshadowpy._tensor.elementwise cimport Function, apply, apply_into, function_named
 from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
 from mshadowpy._tensor.matmul cimport matmul
@@ -180,6 +181,8 @@ cdef class Arithmetic(View):
         return in_place(POWER, self, <void*>other)
 
     def __divmod__(a, b):
+        if not (is_view(a) or is_python_number(a)) or not (is_view(b) or is_python_number(b)):
+            return run_numpy(divmod, (a, b), None, True)
         return binary(FLOOR_DIVIDE, a, b), binary(REMAINDER, a, b)
 
     def __matmul__(a, b):

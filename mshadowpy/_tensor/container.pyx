@@ -81,7 +81,7 @@ cdef class TensorContainer(Tensor):
     def __init__(self, shape=(0,), init=None, *, dtype=None, pad=True, device=None):
         check_device(device)
         if dtype is None and is_array(init):
-            dtype = init.dtype
+            dtype = init.dtype.newbyteorder("=") if not init.dtype.isnative else init.dtype
         cdef View storage = new_storage(shape, dtype_at(FLOAT32) if dtype is None else to_dtype(dtype), pad)
         if init is not None:
             keep_budget()

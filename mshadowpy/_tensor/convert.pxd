@@ -8,6 +8,7 @@ from mshadowpy._ops.dtypes cimport DType
 cdef Layout array_layout(cnp.ndarray array)  # None unless a tensor can use its memory as it is
 cdef View wrap(cnp.ndarray array, bint foreign)  # likewise
 cdef cnp.ndarray export(View view, bint to_write)
+cdef bint shows_live_tensor(object array)
 cdef View empty_view(Layout layout)
 cdef View pending_view(Block node)
 cdef View lazy_copy(View source, Layout layout)

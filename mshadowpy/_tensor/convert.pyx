@@ -6,7 +6,7 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy
 
@@ -17,15 +17,12 @@ from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layou
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, view_of
 from mshadowpy._ops.dtypes cimport DType, find_dtype, to_dtype
 from mshadowpy._ops.loops cimport cast_loop
+from mshadowpy._runtime.arrays cimport array_at
 from mshadowpy._tensor.evaluate cimport keep_budget, keep_cap, readable, store, writable
 
 from mshadowpy._storage.device import check_device
 
 cnp.import_array()
-
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_NewFromDescr(PyTypeObject* subtype, cnp.dtype descr, int ndim, Py_ssize_t* shape,
-                                Py_ssize_t* strides, void* data, int flags, void* source)
 
 cdef enum:
     SMALL_COPY_BYTES = 1 << 16  # copied without a pass
@@ -66,18 +63,19 @@ cdef class Export:
 
 cdef cnp.ndarray export(View view, bint to_write):
     cdef char* data = writable(view) if to_write else readable(view)
-    cdef Layout layout = view.layout
     cdef Export base = Export.__new__(Export)
     base.block = view.block
     base.to_write = to_write
     base.block.handles += 1
     base.block.writers += to_write
-    Py_INCREF(layout.dtype.descr)
-    cdef cnp.ndarray array = PyArray_NewFromDescr(<PyTypeObject*>cnp.ndarray, layout.dtype.descr, layout.ndim,
-                                                  layout.shape, layout.strides, data,
-                                                  cnp.NPY_ARRAY_WRITEABLE if to_write else 0, NULL)
-    cnp.set_array_base(array, base)
-    return array
+    return array_at(data, view.layout, to_write, base)
+
+
+cdef bint shows_live_tensor(object array):
+    """Say whether an ndarray's memory is that of a tensor which a program may still use."""
+    while cnp.PyArray_Check(array) or type(array) is memoryview:
+        array = array.obj if type(array) is memoryview else cnp.get_array_base(array)
+    return type(array) is Export and (<Export>array).block.handles > 1
 
 
 cdef View empty_view(Layout layout):
@@ -123,6 +121,11 @@ cdef View cast_view(View source, DType dtype, object order):
     return copy_view(source, copy_layout(source.layout, dtype, order))
 
 
+cdef cnp.ndarray native(cnp.ndarray array):
+    cdef DType dtype = find_dtype(array.descr) or to_dtype(array.descr)
+    return array if cnp.PyArray_ISNOTSWAPPED(array) else array.astype(dtype.descr)
+
+
 cdef View as_view(object source, DType dtype):
     """A view of anything array-like, perhaps foreign. `dtype`, if any, applies only to what is no array yet."""
     if isinstance(source, View):
@@ -132,13 +135,13 @@ cdef View as_view(object source, DType dtype):
         return view
     with np.errstate(all="ignore"):
         array = np.asarray(source, None if dtype is None else dtype.descr)
-        return wrap(array.astype(to_dtype(array.dtype).descr, copy=False), True)
+        return wrap(native(array), True)
 
 
 def adopt(cnp.ndarray array not None):
     """Return a tensor on the memory of an ndarray in native byte order that nothing else will write."""
     keep_budget()
-    return wrap(array.astype(to_dtype(array.descr).descr, copy=False), False)
+    return wrap(native(array), False)
 
 
 def asarray(x, /, dtype=None, device=None, copy=None, *, order=None):

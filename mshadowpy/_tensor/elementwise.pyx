@@ -4,12 +4,13 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from libc.math cimport frexp
 
 from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, map_view
 from mshadowpy._ops.dtypes cimport (
-    BOOL, FLOAT32, FLOAT64, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, find_dtype
+    BOOL, FLOAT32, FLOAT64, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, find_dtype, is_python_number
 )
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, find_loop, uniform_loop
 from mshadowpy._tensor.convert cimport copy_view, pending_view, wrap
@@ -30,6 +31,7 @@ cdef enum:
 
 cdef dict by_name = {}, by_ufunc = {}
 cdef object MISSING = object()
+cdef object MIN_DIVISOR = 2.0 ** -100, MAX_DIVISOR = 2.0 ** 100  # with reciprocals that are normal in float32
 
 
 cdef class Function(Operation):
@@ -100,7 +102,7 @@ for _ufunc in vars(np).values():
 cdef Function WHERE = register("where", 3, None, np.where)
 cdef Function ERF = register("erf", 1, None, _eager_erf)
 cdef Function POWER = by_name["power"], MULTIPLY = by_name["multiply"], SQUARE = by_name["square"]
-cdef Function MAXIMUM = by_name["maximum"], MINIMUM = by_name["minimum"]
+cdef Function DIVIDE = by_name["divide"], MAXIMUM = by_name["maximum"], MINIMUM = by_name["minimum"]
 cdef dict REAL_POWERS = {0.5: by_name["sqrt"], -1: by_name["reciprocal"], 1: by_name["positive"]}
 REAL_POWERS.update({n: register(f"power{n}", 2, np.power, np.power) for n in INTEGER_POWERS})
 
@@ -188,10 +190,26 @@ cdef Block power_node(Loop loop, PyObject** operands, Layout layout):
     return map_node(loop if special is None else uniform_loop(special, code), operands, layout)
 
 
+cdef Block quotient_node(Loop loop, PyObject** operands, Layout layout):
+    """A quotient. To divide by a power of two is to multiply by its reciprocal, exactly, and several times faster."""
+    cdef PyObject* factors[2]
+    cdef int exponent
+    cdef int code = loop.result.code
+    divisor = <object>operands[1]
+    if (code == FLOAT32 or code == FLOAT64) and is_python_number(divisor) and MIN_DIVISOR <= divisor <= MAX_DIVISOR:
+        if frexp(divisor, &exponent) == 0.5:
+            reciprocal = <object>(1.0 / <double>divisor)
+            factors[:] = [operands[0], <PyObject*>reciprocal]
+            return map_node(uniform_loop(MULTIPLY, code), factors, layout)
+    return map_node(loop, operands, layout)
+
+
 cdef inline Block node_for(Function function, PyObject** operands, Layout layout):
     cdef Loop loop = loop_for(function, operands)
     if loop is None:
         return None
+    if function is DIVIDE:
+        return quotient_node(loop, operands, layout)
     return power_node(loop, operands, layout) if function is POWER else map_node(loop, operands, layout)
 
 
@@ -260,7 +278,7 @@ cdef object apply(Function function, PyObject** operands):
     if key < 0 or foreign:
         converted = as_operands(function.arity, operands)
         view = None if converted is None else apply_to_foreign(function, converted)
-    elif function is POWER or function.loops == NULL or function.loops[key] == NULL:
+    elif function is POWER or function is DIVIDE or function.loops == NULL or function.loops[key] == NULL:
         view = build(function, operands, None)
     else:
         view = map_view(<Loop>function.loops[key], operands, None)
@@ -316,18 +334,19 @@ def where(condition, x1=None, x2=None, /):
     return run_numpy(np.where, (condition, x1, x2), None, True) if result is None else result
 
 
-cdef object limit(Function function, object x, object bound, object out):
-    """One side of a clip. A Python integer beyond the dtype's range on that side limits nothing."""
-    if type(bound) is int and isinstance(x, View) and (<View>x).layout.dtype.kind in b"iu":
-        extremes = np.iinfo((<View>x).layout.dtype.descr)
-        bound = max(bound, extremes.min) if function is MAXIMUM else min(bound, extremes.max)
-    return function(x, bound, out)
-
-
 def clip(x, /, min=None, max=None, out=None, **others):
     """Limit the elements of `x` to the interval from `min` to `max`. Either may be None."""
-    if others or (min is None and max is None):
+    lazy = is_view(x) and not others and all([
+        bound is None or is_view(bound) or is_python_number(bound) or isinstance(bound, np.generic)
+        or cnp.PyArray_CheckExact(bound) for bound in (min, max)
+    ])
+    if lazy and x.dtype.kind in "iu":  # a Python integer beyond the dtype's range on its side limits nothing
+        min = None if type(min) is int and min <= np.iinfo(x.dtype).min else min
+        max = None if type(max) is int and max >= np.iinfo(x.dtype).max else max
+    if not lazy or (min is None and max is None):
         return run_numpy(np.clip, (x, min, max), {"out": out, **others}, True)
-    if min is not None:
-        x = limit(MAXIMUM, x, min, out if max is None else None)
-    return x if max is None else limit(MINIMUM, x, max, out)
+    if min is None or max is None:
+        return MINIMUM(x, max, out) if min is None else MAXIMUM(x, min, out)
+    if x.dtype.kind != "f" or not (is_python_number(min) and is_python_number(max)):
+        x = x.astype(np.result_type(*[getattr(each, "dtype", each) for each in (x, min, max)]), copy=False)
+    return MINIMUM(MAXIMUM(x, min), max, out)

@@ -3,11 +3,12 @@
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport (
-    Block, View, is_pending, new_stamp, orphan_over_budget, reachable_readers
+    PRODUCT, Block, View, is_pending, new_stamp, orphan_over_budget, reachable_readers
 )
 from mshadowpy._graph.layout cimport Layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport over_cap, refresh_costs
 from mshadowpy._plan.lowering cimport FILL
+from mshadowpy._runtime.arrays cimport store_product
 from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch, wait_for
 
 cdef enum:
@@ -21,6 +22,8 @@ cdef inline bint is_due(Block block) noexcept:
 cdef int store(Block block) except -1:
     """Evaluate one block. This is `store_all` without its lists, for the call that programs make most."""
     cdef uint64_t evaluation = new_stamp()
+    if block.state == PRODUCT:
+        return store_all([block], evaluation, None)
     cdef Launch launch = take_launch()
     try:
         while is_pending(block):
@@ -47,7 +50,7 @@ cdef int add_roots(Launch launch, list blocks, Py_ssize_t first, void* layout) e
     try:
         for position in range(first, end):
             block = <Block>blocks[position]
-            if is_due(block):
+            if is_due(block) and block.state != PRODUCT:
                 block.wanted = True
                 if same_shape(<Layout>block.layout, <Layout>layout) and launch.has_room():
                     if same_order(<Layout>block.layout, <Layout>layout) or launch.write_count:
@@ -89,6 +92,23 @@ cdef int note_pass(Launch launch, list report) except -1:
     return 0
 
 
+cdef bint factors_are_ready(Block product, uint64_t evaluation, list report) except -1:
+    """If they are not, see to that and return False: other code has run, so the caller must look again."""
+    cdef Block left = <Block>product.edges[0].block, right = <Block>product.edges[1].block
+    if is_due(left) or is_due(right):
+        store_all([left, right], evaluation, report)
+        return False
+    return not wait_for(left, False) and not wait_for(right, False)
+
+
+cdef int run_product(Block block, list report) except -1:
+    if report is None:
+        return store_product(block)
+    block.assumed = True
+    report.append((None, (<Layout>block.layout).shape_tuple(), [block]))
+    return 0
+
+
 cdef int store_all(list blocks, uint64_t evaluation, list report) except -1:
     """Evaluate blocks, or with a `report` only plan that. Each is taken off the list as soon as it is stored."""
     cdef Py_ssize_t first = 0
@@ -100,6 +120,10 @@ cdef int store_all(list blocks, uint64_t evaluation, list report) except -1:
             if not is_due(block):
                 blocks[first] = None
                 first += 1
+                continue
+            if block.state == PRODUCT:
+                if factors_are_ready(block, evaluation, report):
+                    run_product(block, report)
                 continue
             launch.begin(<Layout>block.layout, evaluation, report is not None)
             add_roots(launch, blocks, first, block.layout)
@@ -135,10 +159,14 @@ cdef inline double priority(Block block) noexcept:
     return -<double>(<Layout>block.layout).size * (2.0 ** 64 if block.reduces else 1)
 
 
+cdef int store_views(object views) except -1:
+    store_all(due_blocks(views, "eval"), new_stamp(), None)
+    return keep_budget()
+
+
 def evaluate(*tensors):
     """Compute tensors now, sharing passes. Return the tensor, or the tuple of several."""
-    store_all(due_blocks(tensors, "eval"), new_stamp(), None)
-    keep_budget()
+    store_views(tensors)
     return tensors[0] if len(tensors) == 1 else tensors
 
 
@@ -153,7 +181,10 @@ cdef int note_marks(Block block, dict marks) except -1:
 
 
 def plan_passes(tensors):
-    """Return, for each pass that evaluation would run, its key, its extents and the bytes that it stores on the way."""
+    """Return, for each pass that evaluation would run, its key, its extents and the bytes that it stores on the way.
+
+    A matrix product has None for a key.
+    """
     cdef list blocks = due_blocks(tensors, "explain"), report = []
     cdef dict marks = {}
     cdef Block block
@@ -175,7 +206,8 @@ def plan_passes(tensors):
 
 cdef char* readable(View view) except NULL:
     """Return the address of the view's first element, once its elements are there."""
-    if is_pending(view.block):
+    if view.block.data == NULL:
+        keep_budget()
         store(view.block)
     wait_for(view.block, False)
     view.block.ensure_memory()

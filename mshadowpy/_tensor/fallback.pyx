@@ -1,15 +1,12 @@
 """The one way in which NumPy does what the engine does not: on ndarrays of the tensors' own memory."""
 
-import contextvars
-
-import numpy as np
-
 cimport cython
 cimport numpy as cnp
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, new_view
 from mshadowpy._graph.layout cimport Layout, dense_layout
 from mshadowpy._ops.dtypes cimport DType, find_dtype
+from mshadowpy._runtime.arrays cimport call_quietly
 from mshadowpy._tensor.convert cimport array_layout, empty_view, export, wrap
 from mshadowpy._tensor.evaluate cimport keep_budget, readable
 from mshadowpy._tensor.mode cimport in_fuse
@@ -18,16 +15,6 @@ cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
     int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
-
-cdef extern from "Python.h":
-    object PyContextVar_Set(object variable, object value)
-    int PyContextVar_Reset(object variable, object token) except -1
-
-# NumPy keeps its error state in a context variable. Setting that directly takes a tenth of the time of np.errstate.
-cdef object ERROR_STATE, NO_WARNINGS
-_context = contextvars.Context()
-_context.run(np.seterr, all="ignore")
-(ERROR_STATE, NO_WARNINGS), = _context.items()
 
 
 cdef object to_numpy(View view):
@@ -133,12 +120,7 @@ cdef object run_numpy(object function, tuple arguments, dict keywords, bint pure
     if keywords:
         exchange.pure = False  # for `out`
         keywords = {name: exchange.lower(value) for name, value in keywords.items()}
-    token = PyContextVar_Set(ERROR_STATE, NO_WARNINGS)
-    try:
-        result = function(*arguments, **keywords) if keywords else function(*arguments)
-    finally:
-        PyContextVar_Reset(ERROR_STATE, token)
-    result = exchange.lift(result)
+    result = exchange.lift(call_quietly(function, arguments, keywords))
     keep_budget()
     return result
 

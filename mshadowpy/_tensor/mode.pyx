@@ -1,6 +1,7 @@
 """Whether the running code is NumPy code under @fuse, where a scalar is NumPy's own."""
 
 cimport numpy as cnp
+from cpython.object cimport PyObject
 
 from mshadowpy._graph.block cimport VALUE, View
 from mshadowpy._tensor.evaluate cimport readable
@@ -18,19 +19,19 @@ cdef extern from "pythread.h":
     int PyThread_tss_set(Py_tss_t* key, void* value)
 
 cdef Py_ssize_t calls = 0  # on all threads
-cdef Py_tss_t* depth = PyThread_tss_alloc()
-if depth == NULL or PyThread_tss_create(depth):
+cdef Py_tss_t* innermost = PyThread_tss_alloc()
+if innermost == NULL or PyThread_tss_create(innermost):
     raise MemoryError()
 
 
-cdef bint in_fuse() noexcept:
-    return calls and PyThread_tss_get(depth) != NULL
+cdef PyObject* current_call() noexcept:
+    return <PyObject*>PyThread_tss_get(innermost) if calls else NULL
 
 
-cdef void change_depth(int change) noexcept:
+cdef void set_current_call(PyObject* call, int change) noexcept:
     global calls
     calls += change
-    PyThread_tss_set(depth, <void*>(<Py_ssize_t>PyThread_tss_get(depth) + change))
+    PyThread_tss_set(innermost, call)
 
 
 cdef object finish(View result):

@@ -27,11 +27,34 @@ cdef dict STATISTICS = {np.add: SUM, np.multiply: PROD, np.maximum: MAX, np.mini
                         np.logical_and: ALL}
 
 
+cdef object call_override(object function, tuple arguments, dict keywords):
+    override = overrides.get(function)
+    if override is None or not arguments:
+        return NotImplemented
+    try:
+        return override(*arguments, **keywords)
+    except TypeError:
+        # A form of call or a dtype that only NumPy takes; or else a fault, for which NumPy raises in its own words.
+        return NotImplemented
+
+
+cdef object outer(Function function, tuple inputs):
+    cdef PyObject* operands[2]
+    if not isinstance(inputs[0], View) or not isinstance(inputs[1], View):
+        return None
+    column = inputs[0][(..., *[None] * inputs[1].ndim)]
+    operands[:] = [<PyObject*>column, <PyObject*>inputs[1]]
+    return apply(function, operands)
+
+
 cdef object call_ufunc(object ufunc, tuple inputs, dict keywords):
     cdef Function function = function_for(ufunc)
     if function is None:
         if ufunc is MATMUL and not keywords:
             return matmul(inputs[0], inputs[1])
+        if ufunc in overrides:
+            result = call_override(ufunc, inputs, keywords)
+            return None if result is NotImplemented else result
         if ufunc is not getattr(sys.modules.get("scipy.special"), "erf", None):
             return None
         if not isinstance(inputs[0], View) or (<View>inputs[0]).layout.dtype.descr.char not in "fd":
@@ -52,6 +75,8 @@ cdef object array_ufunc(object ufunc, str method, tuple inputs, dict keywords):
     result = None
     if method == "__call__":
         result = call_ufunc(ufunc, inputs, keywords)
+    elif method == "outer" and not keywords and function_for(ufunc) is not None:
+        result = outer(function_for(ufunc), inputs)
     elif method == "reduce" and ufunc in STATISTICS and isinstance(inputs[0], View):
         if keywords.keys() <= {"axis", "keepdims", "dtype"} and keywords.get("dtype") is None:
             result = reduce(STATISTICS[ufunc], inputs[0], keywords.get("axis", 0), None,
@@ -62,13 +87,11 @@ cdef object array_ufunc(object ufunc, str method, tuple inputs, dict keywords):
 
 
 cdef object array_function(object function, object types, tuple arguments, dict keywords):
-    override = overrides.get(function)
-    if override is not None:
-        for kind in types:
-            if kind is not np.ndarray and not issubclass(kind, View):
-                break
-        else:
-            result = override(*arguments, **keywords)
-            if result is not NotImplemented:
-                return result
+    for kind in types:
+        if kind is not np.ndarray and not issubclass(kind, View):
+            break
+    else:
+        result = call_override(function, arguments, keywords)
+        if result is not NotImplemented:
+            return result
     return run_numpy(function, arguments, keywords, False)

@@ -1,6 +1,8 @@
 """The Tensor class: ndarray's attributes and methods, each handed to the module that does the work."""
 
 import functools
+import operator
+import sys
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from cpython.type cimport PyType_Modified
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, is_pending
 from mshadowpy._graph.layout cimport copy_layout
-from mshadowpy._ops.dtypes cimport DType, to_dtype
+from mshadowpy._ops.dtypes cimport DType, held_dtype
 from mshadowpy._tensor.arithmetic cimport Arithmetic
 from mshadowpy._tensor.convert cimport cast_view, empty_view, export
 from mshadowpy._tensor.evaluate cimport keep_budget, store
@@ -29,12 +31,16 @@ from mshadowpy._graph.block import set_view_type
 from mshadowpy._storage.device import CPU, check_device
 from mshadowpy._tensor import interchange, records
 from mshadowpy._tensor.elementwise import clip, get_function
+from mshadowpy._tensor.fuse import is_fused_code
+from mshadowpy._tensor.matmul import dot
 
 cdef extern from *:
     """
     #define ms_drop_placeholder(buffer) Py_CLEAR((buffer)->obj)
     """
     void drop_placeholder "ms_drop_placeholder"(Py_buffer* buffer)  # the None that Cython puts there
+
+cdef object NO_VALUE = np._NoValue  # the default that wrappers of NumPy's functions pass on
 
 
 cdef inline bint can_write(View view) noexcept:
@@ -48,7 +54,9 @@ cdef inline object kept_scalar(View source, View result):
 cdef object statistic(Statistic kind, str name, View x, object axis, object dtype, object out, object keepdims,
                       object ddof, object where, str option, object value):
     """`option` names a further keyword of the function, which only NumPy takes unless its `value` is None."""
-    if out is None and where is True and value is None:
+    if keepdims is NO_VALUE:
+        keepdims = False
+    if out is None and where is True and value is None and (dtype is None or held_dtype(dtype) is not None):
         result = reduce(kind, x, axis, dtype, keepdims, ddof)
         if result is not None:
             return result
@@ -74,8 +82,19 @@ cdef class Tensor(Arithmetic):
         raise TypeError("make a tensor with ms.asarray, ms.zeros and the like, or with ms.TensorContainer")
 
     @property
+    def __class__(self):
+        # So that `isinstance(x, np.ndarray)` in a fused function's module goes the way that it went without.
+        return np.ndarray if in_fuse() and is_fused_code(sys._getframe().f_globals) else type(self)
+
+    @property
     def shape(self):
         return self.layout.shape_tuple()
+
+    @shape.setter
+    def shape(self, shape):
+        if type(self) is not Tensor or self.flags & VALUE:
+            raise AttributeError("cannot set the shape of a scalar or a container; use reshape or resize")
+        self.layout = reshape(self, shape, None, False).layout
 
     @property
     def ndim(self):
@@ -118,6 +137,14 @@ cdef class Tensor(Arithmetic):
     @property
     def flags(self):
         return interchange.Flags(self)
+
+    @property
+    def data(self):
+        return export(self, can_write(self) and in_fuse()).data
+
+    @property
+    def ctypes(self):
+        return export(self, can_write(self)).ctypes
 
     @property
     def T(self):
@@ -188,17 +215,29 @@ cdef class Tensor(Arithmetic):
         """Return the elements as another dtype."""
         if device is not None:
             check_device(device)
-        cdef DType target = to_dtype(dtype)
-        if casting != "unsafe":
-            return run_numpy(np.ndarray.astype, (self[...], dtype, order, casting, subok, copy), None, False)
+        cdef DType target = held_dtype(dtype)
+        if casting != "unsafe" or target is None:
+            return run_numpy(operator.methodcaller("astype", dtype, order, casting, subok, copy), (self,), None, False)
         if not copy and target is self.layout.dtype:
-            if order in "KA" or (self.layout.c_contiguous if order == "C" else self.layout.f_contiguous):
+            if order in (None, "K", "A") or (self.layout.c_contiguous if order == "C" else self.layout.f_contiguous):
                 return self
         return kept_scalar(self, cast_view(self, target, order))
 
     def copy(self, order="C"):
         """Return a copy."""
         return kept_scalar(self, cast_view(self, self.layout.dtype, order))
+
+    def setflags(self, write=None):
+        """Make this view read-only."""
+        if write is not None:
+            interchange.Flags(self).writeable = write
+
+    def is_integer(self):
+        """Say whether a scalar is a whole number."""
+        return to_numpy(self).is_integer()
+
+    def __trunc__(self):
+        return int(self)
 
     def fill(self, value):
         """Set every element to a scalar."""
@@ -247,6 +286,10 @@ cdef class Tensor(Arithmetic):
     def conj(self):
         """Return the complex conjugate."""
         return self.conjugate()
+
+    def dot(self, b, out=None):
+        """Return the dot product."""
+        return dot(self, b, out)
 
     def clip(self, min=None, max=None, out=None, **others):
         """Limit the elements to an interval."""
@@ -395,7 +438,7 @@ def _through_numpy(name):
 
 
 for _name in (
-    "argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum", "diagonal", "dot", "nonzero",
+    "argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum", "diagonal", "nonzero",
     "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile", "trace", "view",
 ):
     add_method(_name, _through_numpy(_name))

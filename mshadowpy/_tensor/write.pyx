@@ -1,18 +1,22 @@
 """The write rule: before a block changes, whatever still depends on it is evaluated, in the same pass if it can be."""
 
+import numpy as np
+
 from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport (
-    DISCARDED, PADDING_COPY, READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_whole, new_stamp, new_view,
-    reachable_readers
+    DISCARDED, PADDING_COPY, PRODUCT, READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_whole, new_stamp,
+    new_view, reachable_readers
 )
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout, same_shape
 from mshadowpy._graph.nodes cimport map_node, read_back
+from mshadowpy._ops.dtypes cimport is_python_number
 from mshadowpy._ops.loops cimport cast_loop
+from mshadowpy._runtime.arrays cimport multiply_into
 from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch
-from mshadowpy._tensor.convert cimport as_view, copy_view, warn_if_lossy
-from mshadowpy._tensor.evaluate cimport add_roots, store, store_all, store_cuts
+from mshadowpy._tensor.convert cimport as_view, copy_view, export, warn_if_lossy
+from mshadowpy._tensor.evaluate cimport add_roots, factors_are_ready, readable, store, store_all, store_cuts
 
 cdef enum:
     MAX_WRITES = 16  # of one pass
@@ -71,8 +75,8 @@ cdef bint write_together(Write* writes, int count) except -1:
     cdef list readers
     cdef int position
     for position in range(count):
-        if is_pending((<View>writes[position].target).block):
-            store((<View>writes[position].target).block)
+        if (<View>writes[position].target).block.data == NULL:
+            readable(<View>writes[position].target)
     cdef Launch launch = take_launch()
     try:
         while True:
@@ -154,12 +158,29 @@ cdef View fit_value(View target, object value):
     return new_view(source.block, layout, source.offset_bytes, 0)
 
 
+cdef bint write_product(View target, View source) except -1:
+    """Have BLAS write a pending product straight into the target, unless that holds one of its factors."""
+    cdef Block product = source.block
+    while product.state == PRODUCT and not factors_are_ready(product, new_stamp(), None):
+        pass
+    out = export(target, True)  # which stores the product if it reads the target
+    if product.state != PRODUCT:
+        return False
+    multiply_into(product, out)
+    del out
+    settle_source(source, target)
+    return True
+
+
 cdef int write_value(View target, object value, bint temporary) except -1:
     """`target[...] = value`."""
     check_writable(target)
-    cdef Block node = copy_node(target, value) if type(value) is float or type(value) is int else None
+    cdef bint is_scalar = is_python_number(value) or (isinstance(value, np.generic) and value.dtype.kind in "biuf")
+    cdef Block node = copy_node(target, value) if is_scalar else None
     if node is not None:
         return write_node(target, node, None, False)
+    if is_scalar:
+        raise OverflowError(f"{value!r} is out of bounds for {target.layout.dtype.descr}")
     cdef View source = fit_value(target, value)
     if source.block is target.block and source.offset_bytes == target.offset_bytes:
         if same_layout(source.layout, target.layout):
@@ -167,6 +188,8 @@ cdef int write_value(View target, object value, bint temporary) except -1:
     node = copy_node(target, source)
     if not can_read_back(source, target):
         return write_node(target, node, source, temporary and source is value)
+    if source.block.state == PRODUCT and write_product(target, source):
+        return 0
     cdef Write write = Write(<PyObject*>target, <PyObject*>node, <PyObject*>source.block)
     if write_together(&write, 1):
         return settle_source(source, target)

@@ -1,0 +1,160 @@
+"""Runs NumPy code on tensors, and gives back what the code gave without it."""
+
+import types
+
+cimport cython
+cimport numpy as cnp
+from cpython.object cimport Py_TYPE, PyObject
+
+from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view, live_views, spares
+from mshadowpy._tensor.borrowing cimport Loan, borrow, end_loans, hand_over
+from mshadowpy._tensor.evaluate cimport store, store_views
+from mshadowpy._tensor.fallback cimport to_numpy
+from mshadowpy._tensor.mode cimport current_call, set_current_call
+
+cnp.import_array()
+
+cdef enum:
+    MAX_DEPTH = 32  # of the containers and objects that are searched for tensors
+
+cdef list NO_LOANS = []
+cdef tuple OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType)
+
+
+@cython.final
+@cython.freelist(8)
+cdef class Call:
+    """One call of a fused function."""
+
+    cdef object function
+    cdef list loans, all_loans  # its own; and with those of the calls that it is inside
+    cdef unsigned int epoch  # views made since the call began have this one or a later
+    cdef bint keeps_tensors  # it was given some, so its caller expects them
+    cdef list found  # while not None, `restore` only collects the tensors that it would replace
+    cdef dict seen  # by id: what an object has become, and the object, to keep that id its own
+
+    cdef object lend(self, object argument):
+        cdef Loan loan
+        if cnp.PyArray_CheckExact(argument):
+            for loan in self.loans:
+                if loan.array is argument:
+                    return loan.view
+        return argument
+
+    cdef object restore_view(self, View view):
+        cdef Loan loan
+        for loan in self.loans:
+            if loan.view is view:
+                return view if self.found is not None else loan.array
+        if Py_TYPE(view) != spares.view_type or <int>(view.epoch - self.epoch) < 0:
+            return view
+        if self.found is not None:
+            self.found.append(view)
+        if self.found is not None or self.keeps_tensors:
+            return view
+        return to_numpy(view) if view.flags & VALUE else hand_over(view)
+
+    cdef int restore_entries(self, object container, object entries, int depth, bint objects) except -1:
+        for key, item in list(entries):
+            restored = self.restore(item, depth - 1, objects)
+            if restored is not item:
+                container[key] = restored
+        return 0
+
+    cdef object restore(self, object value, int depth, bint objects):
+        """Put ndarrays in the place of this call's tensors; in containers, and if `objects` in attributes too."""
+        cdef bint is_container = isinstance(value, (tuple, list, dict))
+        if not (is_view(value) or is_container or (objects and Py_TYPE(value).tp_dictoffset)) or depth == 0:
+            return value
+        known = self.seen.get(<size_t><void*>value)
+        if known is not None:
+            return (<tuple>known)[0]
+        self.seen[<size_t><void*>value] = (value, value)
+        result = value
+        if is_view(value):
+            result = self.restore_view(<View>value)
+        elif isinstance(value, tuple):
+            items = [self.restore(item, depth - 1, objects) for item in value]
+            if any([new is not old for new, old in zip(items, value)]):
+                result = tuple(items) if type(value) is tuple else tuple.__new__(type(value), items)
+        elif is_container:
+            self.restore_entries(value, enumerate(value) if isinstance(value, list) else value.items(), depth, objects)
+        elif not isinstance(value, OPAQUE):
+            self.restore_entries(vars(value), vars(value).items(), depth, objects)
+        self.seen[<size_t><void*>value] = (result, value)
+        return result
+
+    cdef object restore_all(self, object value, bint objects, bint evaluates):
+        """As `restore`, after evaluating the tensors together so that they share passes."""
+        if is_view(value):
+            if evaluates and is_pending((<View>value).block):
+                store((<View>value).block)
+            return self.restore_view(<View>value)
+        if not objects and not isinstance(value, (tuple, list, dict)):
+            return value
+        if evaluates:
+            self.found, self.seen = [], {}
+            self.restore(value, MAX_DEPTH, objects)
+            store_views(self.found)
+        self.found, self.seen = None, {}
+        try:
+            return self.restore(value, MAX_DEPTH, objects)
+        finally:
+            self.seen = None
+
+    cdef int restore_strays(self, object result, tuple arguments, dict keywords) except -1:
+        """Find the tensors that the function has left in its arguments, in objects, or in its module or closure."""
+        cells = [cell for cell in getattr(self.function, "__closure__", None) or () if cell != types.CellType()]
+        contents = [cell.cell_contents for cell in cells]
+        places = [result, arguments, keywords, getattr(self.function, "__self__", None), contents]
+        views = live_views()
+        self.restore_all(places, True, True)
+        for cell, content in zip(cells, contents):
+            cell.cell_contents = content
+        if live_views() == views:
+            self.restore_all(getattr(self.function, "__globals__", None), False, True)
+        return 0
+
+    cdef object run(self, tuple arguments, dict keywords):
+        if self.loans:
+            arguments = tuple([self.lend(argument) for argument in arguments])
+            keywords = {name: self.lend(argument) for name, argument in keywords.items()} if keywords else keywords
+        cdef PyObject* outer = current_call()
+        set_current_call(<PyObject*>self, 1)
+        try:
+            result = self.function(*arguments, **keywords) if keywords else self.function(*arguments)
+        finally:
+            set_current_call(outer, -1)
+        return self.restore_all(result, False, outer == NULL or not self.keeps_tensors)
+
+
+def call_fused(function, tuple arguments not None, dict keywords not None):
+    """Call a function with tensors in the place of its ndarray arguments."""
+    cdef Call call = Call.__new__(Call)
+    cdef list arrays = []
+    for argument in (arguments + tuple(keywords.values()) if keywords else arguments):
+        if cnp.PyArray_CheckExact(argument):
+            arrays.append(argument)
+        call.keeps_tensors |= is_view(argument)
+    cdef list outer_loans = (<Call>current_call()).all_loans if current_call() else NO_LOANS
+    cdef Py_ssize_t views = live_views()
+    spares.epoch += 1
+    call.epoch = spares.epoch
+    call.function = function
+    call.loans = borrow(arrays, outer_loans)
+    call.all_loans = outer_loans + call.loans if outer_loans else call.loans
+    cdef Loan loan
+    try:
+        result = call.run(arguments, keywords)
+        if not call.keeps_tensors:
+            views += len(call.loans)
+            if live_views() > views or any([(<PyObject*>loan.view).ob_refcnt > 1 for loan in call.loans]):
+                call.restore_strays(result, arguments, keywords)
+        return result
+    finally:
+        end_loans(call.loans)
+
+
+def is_fused_code(frame_globals):
+    """Say whether these are the globals of the fused function that this thread is running."""
+    return current_call() != NULL and getattr((<Call>current_call()).function, "__globals__", None) is frame_globals

@@ -1,10 +1,28 @@
 """Tensors with NumPy's answers, whose expressions run as fused, vectorised, threaded loops."""
 
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from numpy import e, inf, nan, newaxis, pi
 
-from mshadowpy import creation, dtypes, elementwise, manipulation, reductions
+from mshadowpy import (
+    _integrations,
+    creation,
+    differences,
+    dlpack,
+    dtypes,
+    elementwise,
+    formulas,
+    gathering,
+    inspection,
+    joining,
+    layouts,
+    manipulation,
+    norms,  # noqa: F401  (it registers its overrides)
+    products,
+    reductions,
+    sorting,
+)
 from mshadowpy._formats.errors import FormatError
 from mshadowpy._runtime.threads import get_num_threads, set_num_threads
 from mshadowpy._storage.pool import empty_cache, memory_info
@@ -13,28 +31,64 @@ from mshadowpy._tensor.evaluate import evaluate as eval
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.write import assign
 from mshadowpy.creation import *  # noqa: F403
+from mshadowpy.differences import *  # noqa: F403
+from mshadowpy.dlpack import *  # noqa: F403
 from mshadowpy.dtypes import *  # noqa: F403
 from mshadowpy.elementwise import *  # noqa: F403
 from mshadowpy.explanation import explain
 from mshadowpy.files import load, load_metadata, save
+from mshadowpy.formulas import *  # noqa: F403
+from mshadowpy.gathering import *  # noqa: F403
+from mshadowpy.inspection import __array_namespace_info__ as __array_namespace_info__
+from mshadowpy.joining import *  # noqa: F403
+from mshadowpy.layouts import *  # noqa: F403
 from mshadowpy.manipulation import *  # noqa: F403
+from mshadowpy.products import *  # noqa: F403
 from mshadowpy.reductions import *  # noqa: F403
+from mshadowpy.sorting import *  # noqa: F403
 
 __version__ = "0.1.0"
+__array_api_version__ = inspection.API_VERSIONS[-1]
 __all__ = [
     "FormatError", "Tensor", "TensorContainer", "assign", "e", "empty_cache", "eval", "explain", "get_num_threads",
     "inf", "load", "load_metadata", "memory_info", "nan", "newaxis", "pi", "save", "set_num_threads",
 ]  # fmt: skip
 __all__ += creation.__all__
+__all__ += differences.__all__
+__all__ += dlpack.__all__
 __all__ += dtypes.__all__
 __all__ += elementwise.__all__
+__all__ += formulas.__all__
+__all__ += gathering.__all__
+__all__ += joining.__all__
+__all__ += layouts.__all__
 __all__ += manipulation.__all__
+__all__ += products.__all__
 __all__ += reductions.__all__
+__all__ += sorting.__all__
+
+# These are imported on first use, to keep `import mshadowpy` short.
+_SUBMODULES = ("fft", "linalg", "nn", "random")
+
+if TYPE_CHECKING:
+    from ml_dtypes import bfloat16 as bfloat16
+
+    from mshadowpy import fft as fft
+    from mshadowpy import linalg as linalg
+    from mshadowpy import nn as nn
+    from mshadowpy import random as random
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBMODULES:
+            return importlib.import_module(f"{__name__}.{name}")
+        if name == "bfloat16":
+            return importlib.import_module("ml_dtypes").bfloat16
+        raise AttributeError(f"module 'mshadowpy' has no attribute {name!r}")
 
 
-def __getattr__(name: str) -> Any:
-    if name == "bfloat16":  # imported on first use, to keep `import mshadowpy` short
-        from ml_dtypes import bfloat16
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES, "bfloat16"})
 
-        return bfloat16
-    raise AttributeError(f"module 'mshadowpy' has no attribute {name!r}")
+
+_integrations.watch_imports()

@@ -1,5 +1,11 @@
-"""The dtypes. They are NumPy's own objects; bfloat16 is that of ml_dtypes."""
+"""The dtypes, and questions about them. They are NumPy's own objects; bfloat16 is that of ml_dtypes."""
 
+from __future__ import annotations
+
+import builtins
+from typing import Any
+
+import numpy as np
 from numpy import (
     bool,
     clongdouble,
@@ -19,7 +25,55 @@ from numpy import (
     uint64,
 )
 
+from mshadowpy._delegation import overrides
+from mshadowpy._tensor.tensor import Tensor
+
 __all__ = [
-    "bool", "clongdouble", "complex64", "complex128", "float16", "float32", "float64", "int8", "int16", "int32",
-    "int64", "longdouble", "uint8", "uint16", "uint32", "uint64",
+    "bool", "can_cast", "clongdouble", "complex64", "complex128", "finfo", "float16", "float32", "float64", "iinfo",
+    "int8", "int16", "int32", "int64", "isdtype", "longdouble", "result_type", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
+
+
+def _dtype_of(x: Any) -> Any:
+    return x.dtype if isinstance(x, Tensor | np.ndarray) else x
+
+
+def _is_bfloat16(dtype: Any) -> builtins.bool:
+    """By name, so that ml_dtypes is imported only by programs that use it."""
+    return getattr(dtype, "type", dtype).__name__ == "bfloat16" if isinstance(dtype, type | np.dtype) else False
+
+
+@overrides(np.result_type)
+def result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
+    """Return the dtype that promotion gives these tensors, dtypes and Python numbers."""
+    return np.result_type(*map(_dtype_of, arrays_and_dtypes))
+
+
+@overrides(np.can_cast)
+def can_cast(from_: Any, /, to: Any, casting: Any = "safe") -> builtins.bool:
+    """Say whether a dtype, or that of a tensor, can be cast to another under a rule."""
+    return np.can_cast(_dtype_of(from_), _dtype_of(to), casting)
+
+
+def finfo(type: Any, /) -> np.finfo[Any]:
+    """Return the limits of a floating-point dtype, or of that of a tensor."""
+    dtype = _dtype_of(type)
+    if _is_bfloat16(dtype):
+        import ml_dtypes
+
+        return ml_dtypes.finfo(dtype)
+    return np.finfo(dtype)
+
+
+def iinfo(type: Any, /) -> np.iinfo[Any]:
+    """Return the limits of an integer dtype, or of that of a tensor."""
+    return np.iinfo(_dtype_of(type))
+
+
+def isdtype(dtype: Any, kind: Any) -> builtins.bool:
+    """Say whether a dtype is of a kind: another dtype, a name such as "real floating", or a tuple of those."""
+    if isinstance(kind, tuple):
+        return any(isdtype(dtype, each) for each in kind)
+    if not (_is_bfloat16(dtype) or _is_bfloat16(kind)):
+        return np.isdtype(dtype, kind)
+    return np.isdtype(float16, kind) if isinstance(kind, str) else np.dtype(dtype) == kind

@@ -1,49 +1,132 @@
-"""Views of a tensor under another shape or order of axes. None of them evaluates."""
+"""Views of a tensor under another shape or order of axes. Only those that NumPy makes evaluate."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import broadcast_shapes
+from numpy.lib.array_utils import normalize_axis_tuple
 
+from mshadowpy._delegation import GivesTensor, overrides, partly_overrides, through_numpy
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.views import broadcast_to
 
-__all__ = ["broadcast_to", "expand_dims", "ravel", "reshape", "squeeze", "swapaxes", "transpose"]
+__all__ = [
+    "array_split", "atleast_1d", "atleast_2d", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "diagonal",
+    "expand_dims", "matrix_transpose", "moveaxis", "permute_dims", "ravel", "reshape", "split", "squeeze", "swapaxes",
+    "transpose", "unstack",
+]  # fmt: skip
+
+OVERRIDES[np.broadcast_to] = lambda x, shape, subok=False: broadcast_to(x, shape)
+diagonal: GivesTensor = through_numpy(np.diagonal)
+split: Callable[..., list[Tensor]] = through_numpy(np.split)
+array_split: Callable[..., list[Tensor]] = through_numpy(np.array_split)
 
 
+@overrides(np.reshape)
 def reshape(x: Any, /, shape: int | Sequence[int], order: str = "C", *, copy: bool | None = None) -> Tensor:
     """Return a view with another shape, or a copy where no strides can give one."""
     return asarray(x).reshape(shape, order=order, copy=copy)
 
 
+@overrides(np.ravel)
 def ravel(x: Any, /, order: str = "C") -> Tensor:
     """Return the elements on one axis; as a view if they are contiguous."""
     return asarray(x).ravel(order)
 
 
+@overrides(np.transpose)
 def transpose(x: Any, /, axes: Sequence[int] | None = None) -> Tensor:
     """Return a view with the axes in another order; reversed by default."""
     return asarray(x).transpose(axes)
 
 
+@overrides(np.swapaxes)
 def swapaxes(x: Any, /, axis1: int, axis2: int) -> Tensor:
     """Return a view with two axes exchanged."""
     return asarray(x).swapaxes(axis1, axis2)
 
 
+@overrides(np.squeeze)
 def squeeze(x: Any, /, axis: int | tuple[int, ...] | None = None) -> Tensor:
     """Return a view without some or all of the axes of length 1."""
     return asarray(x).squeeze(axis)
 
 
-def expand_dims(x: Any, /, axis: int | tuple[int, ...] = 0) -> Tensor:
+@overrides(np.expand_dims)
+def expand_dims(x: Any, /, axis: int | Sequence[int] = 0) -> Tensor:
     """Return a view with new axes of length 1."""
     tensor = asarray(x)
-    return tensor.reshape(np.expand_dims(np.broadcast_to(0, tensor.shape), axis).shape)
+    axes = axis if isinstance(axis, Sequence) else (axis,)
+    shape = list(tensor.shape)
+    for position in sorted(normalize_axis_tuple(axes, tensor.ndim + len(axes))):
+        shape.insert(position, 1)
+    return tensor.reshape(shape)
 
 
-OVERRIDES.update({getattr(np, name): globals()[name] for name in __all__})
+def permute_dims(x: Any, /, axes: Sequence[int]) -> Tensor:
+    """Return a view with the axes in another order."""
+    return asarray(x).transpose(axes)
+
+
+@overrides(np.matrix_transpose, np.linalg.matrix_transpose)
+def matrix_transpose(x: Any, /) -> Tensor:
+    """Return a view with the last two axes exchanged."""
+    return asarray(x).mT
+
+
+@overrides(np.moveaxis)
+def moveaxis(x: Any, /, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """Return a view with some axes at new positions, and the others in their old order."""
+    tensor = asarray(x)
+    sources = normalize_axis_tuple(source, tensor.ndim, "source")
+    destinations = normalize_axis_tuple(destination, tensor.ndim, "destination")
+    if len(sources) != len(destinations):
+        raise ValueError(f"moveaxis: source {source} and destination {destination} differ in length")
+    moved = dict(zip(destinations, sources, strict=True))
+    others = (axis for axis in range(tensor.ndim) if axis not in sources)
+    return tensor.transpose([moved[at] if at in moved else next(others) for at in range(tensor.ndim)])
+
+
+def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tensor, ...]:
+    """Return a view for each position on an axis."""
+    tensor = asarray(x)
+    if not tensor.ndim:
+        raise ValueError("unstack: the tensor must have at least one axis")
+    return tuple(moveaxis(tensor, axis, 0))
+
+
+if hasattr(np, "unstack"):  # from NumPy 2.1
+    OVERRIDES[np.unstack] = unstack
+
+
+@partly_overrides(np.broadcast_arrays)
+def broadcast_arrays(*arrays: Any, subok: bool = False) -> tuple[Tensor, ...]:
+    """Return views of one shape. Those that repeat elements are read-only."""
+    if not all(isinstance(x, Tensor) for x in arrays):
+        return NotImplemented
+    shape = broadcast_shapes(*(x.shape for x in arrays))
+    return tuple(asarray(x) if x.shape == shape else broadcast_to(x, shape) for x in arrays)
+
+
+def _at_least(ndim: int, arrays: tuple[Any, ...]) -> Any:
+    if not all(isinstance(x, Tensor) for x in arrays):
+        return NotImplemented
+    views = tuple(x if x.ndim >= ndim else x[(None,) * (ndim - x.ndim)] for x in arrays)
+    return views[0] if len(views) == 1 else views
+
+
+@partly_overrides(np.atleast_1d)
+def atleast_1d(*arrays: Any) -> Any:
+    """Return each argument with at least one axis; as a tuple, if there are several."""
+    return _at_least(1, arrays)
+
+
+@partly_overrides(np.atleast_2d)
+def atleast_2d(*arrays: Any) -> Any:
+    """Return each argument with at least two axes, the new ones first; as a tuple, if there are several."""
+    return _at_least(2, arrays)

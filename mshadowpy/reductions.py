@@ -2,90 +2,156 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from mshadowpy._delegation import overrides, partly_overrides
 from mshadowpy._tensor.convert import asarray
-from mshadowpy._tensor.overrides import OVERRIDES
+from mshadowpy._tensor.elementwise import where
 from mshadowpy._tensor.tensor import Tensor
 
-__all__ = ["all", "any", "argmax", "argmin", "count_nonzero", "max", "mean", "min", "prod", "std", "sum", "var"]
+__all__ = [
+    "all", "any", "argmax", "argmin", "count_nonzero", "max", "mean", "min", "nanprod", "nansum", "prod", "ptp", "std",
+    "sum", "var",
+]  # fmt: skip
 
 Axes: TypeAlias = int | tuple[int, ...] | None
 
 
-def sum(x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
+def _by_name(rest: tuple[Any, ...], more: dict[str, Any]) -> dict[str, Any]:
+    """NumPy takes two more arguments by position."""
+    return dict(zip(("initial", "where")[: len(rest)], rest, strict=True), **more) if rest else more
+
+
+@overrides(np.sum)
+def sum(
+    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *rest: Any, **more: Any
+) -> Tensor:
     """Return the sum over axes. Its error grows as the logarithm of their length."""
-    return Tensor.sum(asarray(x), axis, dtype, out, keepdims, **more)
+    return Tensor.sum(asarray(x), axis, dtype, out, keepdims, **_by_name(rest, more))
 
 
-def prod(x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
+@overrides(np.prod)
+def prod(
+    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *rest: Any, **more: Any
+) -> Tensor:
     """Return the product over axes."""
-    return Tensor.prod(asarray(x), axis, dtype, out, keepdims, **more)
+    return Tensor.prod(asarray(x), axis, dtype, out, keepdims, **_by_name(rest, more))
 
 
-def mean(x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
+@overrides(np.mean)
+def mean(
+    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **more: Any
+) -> Tensor:
     """Return the mean over axes."""
     return Tensor.mean(asarray(x), axis, dtype, out, keepdims, **more)
 
 
-def _lost_degrees(ddof: float, more: dict[str, Any]) -> float:
-    """Return `ddof`, or the Array API's `correction`, which is taken out of `more`."""
-    if ddof and "correction" in more:
+def _lost_degrees(ddof: float, correction: float | None) -> float:
+    """Return `ddof`, or `correction`, which is the Array API's name for it."""
+    if ddof and correction is not None:
         raise ValueError("ddof and correction can't be provided simultaneously")
-    return more.pop("correction", ddof)  # type: ignore[no-any-return]
+    return ddof if correction is None else correction
 
 
+@overrides(np.var)
 def var(
-    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, ddof: float = 0, keepdims: bool = False, **more: Any
+    x: Any,
+    /,
+    axis: Axes = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float | None = None,
+    **more: Any,
 ) -> Tensor:
     """Return the variance over axes."""
-    return Tensor.var(asarray(x), axis, dtype, out, _lost_degrees(ddof, more), keepdims, **more)
+    return Tensor.var(asarray(x), axis, dtype, out, _lost_degrees(ddof, correction), keepdims, **more)
 
 
+@overrides(np.std)
 def std(
-    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, ddof: float = 0, keepdims: bool = False, **more: Any
+    x: Any,
+    /,
+    axis: Axes = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float | None = None,
+    **more: Any,
 ) -> Tensor:
     """Return the standard deviation over axes."""
-    return Tensor.std(asarray(x), axis, dtype, out, _lost_degrees(ddof, more), keepdims, **more)
+    return Tensor.std(asarray(x), axis, dtype, out, _lost_degrees(ddof, correction), keepdims, **more)
 
 
-def max(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
+@overrides(np.max, np.amax)
+def max(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, *rest: Any, **more: Any) -> Tensor:
     """Return the greatest element over axes, or a NaN if there is one."""
-    return Tensor.max(asarray(x), axis, out, keepdims, **more)
+    return Tensor.max(asarray(x), axis, out, keepdims, **_by_name(rest, more))
 
 
-def min(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
+@overrides(np.min, np.amin)
+def min(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, *rest: Any, **more: Any) -> Tensor:
     """Return the least element over axes, or a NaN if there is one."""
-    return Tensor.min(asarray(x), axis, out, keepdims, **more)
+    return Tensor.min(asarray(x), axis, out, keepdims, **_by_name(rest, more))
 
 
+@overrides(np.any)
 def any(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
     """Return whether any element over axes is true."""
     return Tensor.any(asarray(x), axis, out, keepdims, **more)
 
 
+@overrides(np.all)
 def all(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
     """Return whether every element over axes is true."""
     return Tensor.all(asarray(x), axis, out, keepdims, **more)
 
 
+@overrides(np.argmax)
 def argmax(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Tensor:
     """Return the position of the first greatest element, or of the first NaN."""
     return asarray(x).argmax(axis, out, keepdims=keepdims)
 
 
+@overrides(np.argmin)
 def argmin(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Tensor:
     """Return the position of the first least element, or of the first NaN."""
     return asarray(x).argmin(axis, out, keepdims=keepdims)
 
 
+@overrides(np.count_nonzero)
 def count_nonzero(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return how many elements over axes are not zero."""
     return asarray(x).astype(bool, copy=False).sum(axis, keepdims=keepdims)
 
 
-_NUMPY: dict[Callable[..., Any], str] = {getattr(np, name): name for name in __all__} | {np.amax: "max", np.amin: "min"}
-OVERRIDES.update({function: globals()[name] for function, name in _NUMPY.items()})
+@partly_overrides(np.ptp)
+def ptp(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor:
+    """Return the greatest element less the least, over axes."""
+    tensor = asarray(x)
+    if out is not None or tensor.dtype.kind != "f":  # a scalar integer would warn of overflow
+        return NotImplemented
+    return tensor.max(axis, keepdims=keepdims) - tensor.min(axis, keepdims=keepdims)
+
+
+def _without_nans(x: Any, replacement: int) -> Tensor:
+    tensor = asarray(x)
+    return where(tensor != tensor, replacement, tensor) if tensor.dtype.kind in "fc" else tensor
+
+
+@overrides(np.nansum)
+def nansum(x: Any, /, *arguments: Any, **keywords: Any) -> Tensor:
+    """Return the sum of the elements that are not NaN. The other arguments are those of `sum`."""
+    return _without_nans(x, 0).sum(*arguments, **keywords)
+
+
+@overrides(np.nanprod)
+def nanprod(x: Any, /, *arguments: Any, **keywords: Any) -> Tensor:
+    """Return the product of the elements that are not NaN. The other arguments are those of `prod`."""
+    return _without_nans(x, 1).prod(*arguments, **keywords)

@@ -1,0 +1,75 @@
+"""How the public functions share their work with NumPy's."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+import numpy as np
+
+from mshadowpy._tensor.convert import asarray
+from mshadowpy._tensor.fallback import call_numpy
+from mshadowpy._tensor.overrides import OVERRIDES
+from mshadowpy._tensor.tensor import Tensor
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+GivesTensor: TypeAlias = Callable[..., Tensor]
+GivesTensors: TypeAlias = Callable[..., tuple[Tensor, ...]]
+
+
+def through_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a NumPy function, with its signature and its help, as one that gives tensors."""
+    return functools.update_wrapper(functools.partial(call_numpy, function), function)
+
+
+def overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Decorator for our version of a NumPy function and its aliases, which NumPy then calls for tensors.
+
+    All of its parameters but the first have NumPy's names.
+    """
+
+    def register(ours: Callable[P, R]) -> Callable[P, R]:
+        OVERRIDES.update(dict.fromkeys(functions, ours))
+        return ours
+
+    return register
+
+
+def partly_overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Like `overrides`, for a version that returns NotImplemented to leave a call to the first of `functions`."""
+
+    def register(ours: Callable[P, R]) -> Callable[P, R]:
+        overrides(*functions)(ours)
+
+        @functools.wraps(ours)
+        def complete(*arguments: P.args, **keywords: P.kwargs) -> R:
+            result: R = ours(*arguments, **keywords)
+            if result is NotImplemented:
+                result = call_numpy(functions[0], *arguments, **keywords)
+            return result
+
+        return complete
+
+    return register
+
+
+def as_tensor(x: Any) -> Tensor:
+    """Like `asarray`, but a tensor that stands for a scalar stays one."""
+    return x if isinstance(x, Tensor) else asarray(x)
+
+
+def as_operand(x: Any) -> Tensor | None:
+    """Return `x` as a tensor with no copy, for arithmetic; or None if it does not hold plain numbers."""
+    if isinstance(x, Tensor):
+        return x
+    array = np.asanyarray(x)
+    plain = type(array) is np.ndarray and array.dtype.kind in "biufc" and array.dtype.isnative
+    return asarray(array, copy=False) if plain else None
+
+
+def is_real_float(x: Tensor) -> bool:
+    """Say whether `x` is float32 or float64, in which a fused sum of products rounds as NumPy's own loops do."""
+    return x.dtype.char in "fd"

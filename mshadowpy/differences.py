@@ -1,0 +1,75 @@
+"""Differences between neighbours along an axis, and their inverses: running sums and products."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from mshadowpy._delegation import GivesTensor, is_real_float, overrides, partly_overrides, through_numpy
+from mshadowpy._tensor.convert import asarray
+from mshadowpy._tensor.fallback import call_numpy
+from mshadowpy._tensor.tensor import Tensor
+from mshadowpy.creation import empty_like
+
+__all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "gradient"]
+
+cumsum: GivesTensor = through_numpy(np.cumsum)
+cumprod: GivesTensor = through_numpy(np.cumprod)
+
+
+def _along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
+    return (slice(None),) * axis + (slice(start, stop),)
+
+
+@overrides(np.diff)
+def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Tensor:
+    """Return each element less the one before it on an axis, `n` times over."""
+    x = asarray(x)
+    ends = {name: end for name, end in (("prepend", prepend), ("append", append)) if end is not None}
+    if ends or n < 0 or not x.ndim:
+        return call_numpy(np.diff, x, n, axis, **ends)
+    axis = normalize_axis_index(axis, x.ndim)
+    for _ in range(n):
+        later, earlier = x[_along(axis, 1, None)], x[_along(axis, None, -1)]
+        x = later != earlier if x.dtype.kind == "b" else later - earlier
+    return x
+
+
+@partly_overrides(np.gradient)
+def gradient(f: Any, /, *spacing: Any, axis: Any = None, edge_order: int = 1) -> Any:
+    """Return central differences, one-sided at the ends, along each axis: a tensor for one, or else a tuple."""
+    f = asarray(f)
+    axes = normalize_axis_tuple(range(f.ndim) if axis is None else axis, f.ndim)
+    steps = spacing * len(axes) if len(spacing) == 1 else spacing or (1.0,) * len(axes)
+    even = len(steps) == len(axes) and all(isinstance(step, int | float) for step in steps)
+    if not (even and edge_order == 1 and is_real_float(f) and all(f.shape[at] > 1 for at in axes)):
+        return NotImplemented
+    slopes = []
+    for at, step in zip(axes, steps, strict=True):
+        slope = empty_like(f)
+        slope[_along(at, 1, -1)] = (f[_along(at, 2, None)] - f[_along(at, None, -2)]) / (2.0 * step)
+        slope[_along(at, None, 1)] = (f[_along(at, 1, 2)] - f[_along(at, None, 1)]) / step
+        slope[_along(at, -1, None)] = (f[_along(at, -1, None)] - f[_along(at, -2, -1)]) / step
+        slopes.append(slope)
+    return slopes[0] if len(slopes) == 1 else tuple(slopes)
+
+
+def _cumulative(ufunc: np.ufunc, x: Any, axis: int | None, dtype: Any, include_initial: bool) -> Any:
+    """NumPy has the Array API's two functions only from 2.1 on."""
+    x = np.atleast_1d(x)
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"an axis is required for a running {ufunc.__name__} over shape {x.shape}")
+    result = ufunc.accumulate(x, axis or 0, dtype)
+    return np.insert(result, 0, ufunc.identity, axis or 0) if include_initial else result
+
+
+def cumulative_sum(x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False) -> Tensor:
+    """Return the running sum along an axis, after a zero if `include_initial`."""
+    return call_numpy(_cumulative, np.add, x, axis, dtype, include_initial)
+
+
+def cumulative_prod(x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False) -> Tensor:
+    """Return the running product along an axis, after a one if `include_initial`."""
+    return call_numpy(_cumulative, np.multiply, x, axis, dtype, include_initial)

@@ -1,0 +1,70 @@
+"""Sorting, searching, sets and order statistics. NumPy does the work, at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mshadowpy._delegation import GivesTensor, GivesTensors, through_numpy
+from mshadowpy._tensor.fallback import call_numpy
+from mshadowpy._tensor.tensor import Tensor
+
+__all__ = [
+    "argpartition", "argsort", "argwhere", "bincount", "flatnonzero", "histogram", "isin", "median", "nonzero",
+    "partition", "percentile", "quantile", "searchsorted", "sort", "unique", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values",
+]  # fmt: skip
+
+argpartition: GivesTensor = through_numpy(np.argpartition)
+argwhere: GivesTensor = through_numpy(np.argwhere)
+bincount: GivesTensor = through_numpy(np.bincount)
+flatnonzero: GivesTensor = through_numpy(np.flatnonzero)
+histogram: GivesTensors = through_numpy(np.histogram)
+isin: GivesTensor = through_numpy(np.isin)
+median: GivesTensor = through_numpy(np.median)
+nonzero: GivesTensors = through_numpy(np.nonzero)
+partition: GivesTensor = through_numpy(np.partition)
+percentile: GivesTensor = through_numpy(np.percentile)
+quantile: GivesTensor = through_numpy(np.quantile)
+searchsorted: GivesTensor = through_numpy(np.searchsorted)
+unique: Callable[..., Any] = through_numpy(np.unique)
+unique_all: Callable[..., Any] = through_numpy(np.unique_all)
+unique_counts: Callable[..., Any] = through_numpy(np.unique_counts)
+unique_inverse: Callable[..., Any] = through_numpy(np.unique_inverse)
+
+
+def unique_values(x: Any, /) -> Tensor:
+    """Return the distinct elements, in order. The standard leaves the order open, but scikit-learn relies on it."""
+    return call_numpy(np.unique, x, equal_nan=False)
+
+
+def _sort(x: Any, axis: int | None, kind: Any, descending: bool) -> Any:
+    if not descending:
+        return np.sort(x, axis, kind)
+    # Reversed before as well as after, so that a stable sort keeps ties in their order.
+    return np.flip(np.sort(np.flip(x, axis), axis, kind), axis)
+
+
+def _argsort(x: Any, axis: int | None, kind: Any, descending: bool) -> Any:
+    if not descending:
+        return np.argsort(x, axis, kind)
+    return np.size(x, axis) - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind), axis)
+
+
+def sort(
+    x: Any, /, axis: int | None = -1, kind: Any = None, *, descending: bool = False, stable: bool | None = None
+) -> Tensor:
+    """Return the elements in order along an axis, with NaN as the greatest.
+
+    Only zeros of both signs can show whether a sort is stable, so by default it is the fastest instead.
+    """
+    return call_numpy(_sort, x, axis, kind or ("stable" if stable else None), descending)
+
+
+def argsort(
+    x: Any, /, axis: int | None = -1, kind: Any = None, *, descending: bool = False, stable: bool = True
+) -> Tensor:
+    """Return the positions that sort along an axis. Ties keep their order, unless `stable` is false."""
+    return call_numpy(_argsort, x, axis, kind or ("stable" if stable else None), descending)

@@ -38,6 +38,7 @@ from mshadowpy.elementwise import *  # noqa: F403
 from mshadowpy.explanation import explain
 from mshadowpy.files import load, load_metadata, save
 from mshadowpy.formulas import *  # noqa: F403
+from mshadowpy.fusing import fuse
 from mshadowpy.gathering import *  # noqa: F403
 from mshadowpy.inspection import __array_namespace_info__ as __array_namespace_info__
 from mshadowpy.joining import *  # noqa: F403
@@ -50,8 +51,8 @@ from mshadowpy.sorting import *  # noqa: F403
 __version__ = "0.1.0"
 __array_api_version__ = inspection.API_VERSIONS[-1]
 __all__ = [
-    "FormatError", "Tensor", "TensorContainer", "assign", "e", "empty_cache", "eval", "explain", "get_num_threads",
-    "inf", "load", "load_metadata", "memory_info", "nan", "newaxis", "pi", "save", "set_num_threads",
+    "FormatError", "Tensor", "TensorContainer", "assign", "e", "empty_cache", "eval", "explain", "fuse",
+    "get_num_threads", "inf", "load", "load_metadata", "memory_info", "nan", "newaxis", "pi", "save", "set_num_threads",
 ]  # fmt: skip
 __all__ += creation.__all__
 __all__ += differences.__all__

@@ -10,6 +10,7 @@ import numpy as np
 
 from mshadowpy._delegation import GivesTensor, as_operand, is_real_float, partly_overrides, through_numpy
 from mshadowpy._tensor.fallback import call_numpy
+from mshadowpy._tensor.matmul import dot
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.manipulation import moveaxis
 
@@ -28,14 +29,6 @@ def matmul(x1: Any, x2: Any, /, out: Any = None, **others: Any) -> Tensor:
     if out is None and not others and isinstance(x1, Tensor):
         return x1 @ x2
     return call_numpy(np.matmul, x1, x2, out=out, **others)
-
-
-@partly_overrides(np.dot)
-def dot(a: Any, /, b: Any, out: Any = None) -> Tensor:
-    """Return the sum of products over the last axis of `a` and the second to last of `b`, or its only one."""
-    if out is None and isinstance(a, Tensor) and isinstance(b, Tensor) and 0 < a.ndim < 3 and 0 < b.ndim < 3:
-        return a @ b
-    return NotImplemented
 
 
 @partly_overrides(np.outer)

@@ -19,25 +19,20 @@ __all__ = [
 Axes: TypeAlias = int | tuple[int, ...] | None
 
 
-def _by_name(rest: tuple[Any, ...], more: dict[str, Any]) -> dict[str, Any]:
-    """NumPy takes two more arguments by position."""
-    return dict(zip(("initial", "where")[: len(rest)], rest, strict=True), **more) if rest else more
-
-
 @overrides(np.sum)
 def sum(
-    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *rest: Any, **more: Any
+    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **more: Any
 ) -> Tensor:
     """Return the sum over axes. Its error grows as the logarithm of their length."""
-    return Tensor.sum(asarray(x), axis, dtype, out, keepdims, **_by_name(rest, more))
+    return Tensor.sum(asarray(x), axis, dtype, out, keepdims, **more)
 
 
 @overrides(np.prod)
 def prod(
-    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *rest: Any, **more: Any
+    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **more: Any
 ) -> Tensor:
     """Return the product over axes."""
-    return Tensor.prod(asarray(x), axis, dtype, out, keepdims, **_by_name(rest, more))
+    return Tensor.prod(asarray(x), axis, dtype, out, keepdims, **more)
 
 
 @overrides(np.mean)
@@ -90,15 +85,15 @@ def std(
 
 
 @overrides(np.max, np.amax)
-def max(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, *rest: Any, **more: Any) -> Tensor:
+def max(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
     """Return the greatest element over axes, or a NaN if there is one."""
-    return Tensor.max(asarray(x), axis, out, keepdims, **_by_name(rest, more))
+    return Tensor.max(asarray(x), axis, out, keepdims, **more)
 
 
 @overrides(np.min, np.amin)
-def min(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, *rest: Any, **more: Any) -> Tensor:
+def min(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
     """Return the least element over axes, or a NaN if there is one."""
-    return Tensor.min(asarray(x), axis, out, keepdims, **_by_name(rest, more))
+    return Tensor.min(asarray(x), axis, out, keepdims, **more)
 
 
 @overrides(np.any)

@@ -8,7 +8,7 @@ import os
 from collections.abc import MutableMapping
 from typing import Any
 
-import dask.array
+from dask.array import register_chunk_type
 from dask.callbacks import Callback
 from dask.task_spec import Task
 
@@ -49,5 +49,5 @@ def _finish_tasks(graph: MutableMapping[Any, Any]) -> None:
             graph[key] = Task(task.key, Finishing(task.func), *task.args, **task.kwargs)
 
 
-dask.array.register_chunk_type(Tensor)
+register_chunk_type(Tensor)
 Callback(start=_finish_tasks).register()

@@ -70,6 +70,6 @@ def as_operand(x: Any) -> Tensor | None:
     return asarray(array, copy=False) if plain else None
 
 
-def is_real_float(x: Tensor) -> bool:
-    """Say whether `x` is float32 or float64, in which a fused sum of products rounds as NumPy's own loops do."""
-    return x.dtype.char in "fd"
+def is_real_float(x: Any) -> bool:
+    """Say whether `x` is a tensor of float32 or float64. NumPy has its own rules for sums of products in others."""
+    return isinstance(x, Tensor) and x.dtype.char in "fd"

@@ -65,7 +65,8 @@ _select = where  # for `copyto`, which has a parameter of that name
 @partly_overrides(np.copyto)
 def copyto(dst: Any, /, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     """Assign `src` to `dst`, at the places where `where` holds."""
-    lazy = isinstance(dst, Tensor) and isinstance(src, Tensor) and np.can_cast(src.dtype, dst.dtype, casting)
+    lazy = isinstance(dst, Tensor) and isinstance(src, Tensor)
+    lazy = lazy and (src.dtype is dst.dtype or np.can_cast(src.dtype, dst.dtype, casting))
     if lazy and where is True:
         dst[...] = src
     elif lazy and isinstance(where, Tensor) and where.dtype == bool and where.ndim <= dst.ndim:

@@ -35,12 +35,12 @@ __all__ = [
 
 
 def _dtype_of(x: Any) -> Any:
-    return x.dtype if isinstance(x, Tensor | np.ndarray) else x
+    return x.dtype if isinstance(x, (Tensor, np.ndarray)) else x
 
 
 def _is_bfloat16(dtype: Any) -> builtins.bool:
     """By name, so that ml_dtypes is imported only by programs that use it."""
-    return getattr(dtype, "type", dtype).__name__ == "bfloat16" if isinstance(dtype, type | np.dtype) else False
+    return getattr(getattr(dtype, "type", dtype), "__name__", None) == "bfloat16"
 
 
 @overrides(np.result_type)
@@ -61,7 +61,7 @@ def finfo(type: Any, /) -> np.finfo[Any]:
     if _is_bfloat16(dtype):
         import ml_dtypes
 
-        return ml_dtypes.finfo(dtype)
+        return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return np.finfo(dtype)
 
 

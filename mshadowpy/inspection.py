@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -71,9 +72,14 @@ def _without_elements(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 add_method("__array_namespace__", __array_namespace__)
-OVERRIDES.update({np.shape: lambda x: x.shape, np.ndim: lambda x: x.ndim})
-for _function in (
-    np.size, np.iscomplexobj, np.isrealobj, np.common_type, np.tril_indices_from, np.triu_indices_from,
-    np.diag_indices_from,
-):  # fmt: skip
+OVERRIDES.update(
+    {
+        np.shape: attrgetter("shape"),
+        np.ndim: attrgetter("ndim"),
+        np.size: lambda x, axis=None: x.size if axis is None else _without_elements(np.size)(x, axis),
+        np.iscomplexobj: lambda x: x.dtype.kind == "c",
+        np.isrealobj: lambda x: x.dtype.kind != "c",
+    }
+)
+for _function in (np.common_type, np.tril_indices_from, np.triu_indices_from, np.diag_indices_from):
     OVERRIDES[_function] = _without_elements(_function)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import broadcast_shapes
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from mshadowpy._delegation import GivesTensor, overrides, partly_overrides, through_numpy
+from mshadowpy._delegation import GivesTensor, overrides, through_numpy
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor
@@ -89,7 +89,7 @@ def moveaxis(x: Any, /, source: int | Sequence[int], destination: int | Sequence
         raise ValueError(f"moveaxis: source {source} and destination {destination} differ in length")
     moved = dict(zip(destinations, sources, strict=True))
     others = (axis for axis in range(tensor.ndim) if axis not in sources)
-    return tensor.transpose([moved[at] if at in moved else next(others) for at in range(tensor.ndim)])
+    return tensor.transpose(*[moved[at] if at in moved else next(others) for at in range(tensor.ndim)])
 
 
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tensor, ...]:
@@ -104,29 +104,39 @@ if hasattr(np, "unstack"):  # from NumPy 2.1
     OVERRIDES[np.unstack] = unstack
 
 
-@partly_overrides(np.broadcast_arrays)
-def broadcast_arrays(*arrays: Any, subok: bool = False) -> tuple[Tensor, ...]:
+def broadcast_arrays(*arrays: Any) -> tuple[Tensor, ...]:
     """Return views of one shape. Those that repeat elements are read-only."""
-    if not all(isinstance(x, Tensor) for x in arrays):
-        return NotImplemented
-    shape = broadcast_shapes(*(x.shape for x in arrays))
-    return tuple(asarray(x) if x.shape == shape else broadcast_to(x, shape) for x in arrays)
+    tensors = [asarray(x) for x in arrays]
+    shape = broadcast_shapes(*(x.shape for x in tensors))
+    return tuple(x if x.shape == shape else broadcast_to(x, shape) for x in tensors)
 
 
 def _at_least(ndim: int, arrays: tuple[Any, ...]) -> Any:
-    if not all(isinstance(x, Tensor) for x in arrays):
-        return NotImplemented
-    views = tuple(x if x.ndim >= ndim else x[(None,) * (ndim - x.ndim)] for x in arrays)
-    return views[0] if len(views) == 1 else views
+    views = [x if x.ndim >= ndim else x[(None,) * (ndim - x.ndim)] for x in map(asarray, arrays)]
+    return views[0] if len(views) == 1 else tuple(views)
 
 
-@partly_overrides(np.atleast_1d)
 def atleast_1d(*arrays: Any) -> Any:
     """Return each argument with at least one axis; as a tuple, if there are several."""
     return _at_least(1, arrays)
 
 
-@partly_overrides(np.atleast_2d)
 def atleast_2d(*arrays: Any) -> Any:
     """Return each argument with at least two axes, the new ones first; as a tuple, if there are several."""
     return _at_least(2, arrays)
+
+
+def _on_tensors_only(function: Callable[..., Any]) -> Callable[..., Any]:
+    """NumPy gives a view of an ndarray among the arguments, where ours would copy it."""
+
+    def override(*arrays: Any) -> Any:
+        for x in arrays:
+            if not isinstance(x, Tensor):
+                return NotImplemented
+        return function(*arrays)
+
+    return override
+
+
+for _function in (broadcast_arrays, atleast_1d, atleast_2d):
+    OVERRIDES[getattr(np, _function.__name__)] = _on_tensors_only(_function)

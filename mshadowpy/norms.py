@@ -8,7 +8,6 @@ import numpy as np
 
 from mshadowpy._delegation import as_tensor, is_real_float, partly_overrides
 from mshadowpy._tensor.tensor import Tensor
-from mshadowpy.elementwise import sqrt
 
 
 def _of_elements(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor:
@@ -16,7 +15,8 @@ def _of_elements(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor:
     if not is_real_float(x) or not x.size:
         return NotImplemented
     if ord == 2:
-        return sqrt((x * x).sum(axis, keepdims=keepdims))
+        root: Tensor = np.sqrt((x * x).sum(axis, keepdims=keepdims))  # NumPy's, for the scalars under @fuse
+        return root
     if ord == 1:
         return abs(x).sum(axis, keepdims=keepdims)
     if ord == np.inf:

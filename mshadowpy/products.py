@@ -16,6 +16,9 @@ from mshadowpy.manipulation import moveaxis
 
 __all__ = ["cross", "dot", "einsum", "inner", "kron", "matmul", "outer", "tensordot", "trace", "vdot", "vecdot"]
 
+# With fewer elements than this in each operand, NumPy's einsum is done before ours has lined up the axes.
+MIN_LAZY_EINSUM = 1 << 13
+
 cross: GivesTensor = through_numpy(np.cross)
 inner: GivesTensor = through_numpy(np.inner)
 kron: GivesTensor = through_numpy(np.kron)
@@ -40,14 +43,10 @@ def outer(a: Any, /, b: Any, out: Any = None) -> Tensor:
     return x.reshape(-1)[:, None] * y.reshape(-1)
 
 
-def _are_real_floats(operands: tuple[Any, ...]) -> bool:
-    return all(isinstance(x, Tensor) and is_real_float(x) for x in operands)
-
-
 @partly_overrides(np.vecdot, np.linalg.vecdot)
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, **others: Any) -> Tensor:
     """Return the dot products of vectors along an axis, of which the first is conjugated."""
-    if others or not (_are_real_floats((x1, x2)) and x1.ndim and x2.ndim):
+    if others or not (is_real_float(x1) and is_real_float(x2) and x1.ndim and x2.ndim):
         return NotImplemented
     if axis != -1:
         x1, x2 = moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)
@@ -85,8 +84,13 @@ def _parse(subscripts: str) -> tuple[list[tuple[list[int], tuple[Any, ...]]], tu
 
 @partly_overrides(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor:
-    """Return a sum of products in Einstein's notation. Over floats, with no ellipsis or diagonal, it is lazy."""
-    if options or len(operands) < 2 or type(subscripts) is not str or not _are_real_floats(operands):
+    """Return a sum of products in Einstein's notation. On large floats, with no ellipsis or diagonal, it is lazy."""
+    for x in operands:
+        if getattr(x, "size", 0) >= MIN_LAZY_EINSUM:
+            break
+    else:
+        return NotImplemented
+    if options or len(operands) < 2 or type(subscripts) is not str or not all(map(is_real_float, operands)):
         return NotImplemented
     parsed = _parse(subscripts)
     if parsed is None or [len(axes) for axes, _ in parsed[0]] != [x.ndim for x in operands]:
@@ -94,6 +98,6 @@ def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor:
     if len({x.dtype for x in operands}) > 1:  # NumPy promotes them all before the first product
         return NotImplemented
     alignments, summed = parsed
-    factors = [x.transpose(axes)[index] for x, (axes, index) in zip(operands, alignments, strict=True)]
+    factors = [x.transpose(*axes)[index] for x, (axes, index) in zip(operands, alignments, strict=True)]
     product: Tensor = functools.reduce(operator.mul, factors)
     return product.sum(summed)

@@ -24,7 +24,7 @@ from mshadowpy._plan.passes import Pass, Value
 
 # Vectors in flight in the main loop. They hide the latency of a chain of operations, until registers run out.
 LIGHT_UNROLL, HEAVY_UNROLL = 4, 2
-HEAVY_COST = 40
+HEAVY_COST = 160
 MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,16 @@ from mshadowpy._plan.passes import Pass, Value
 LIGHT_UNROLL, HEAVY_UNROLL = 4, 2
 HEAVY_COST = 160
 MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
+SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
+
+
+class Sweep(NamedTuple):
+    """One loop over columns."""
+
+    width: int
+    end: str
+    masked: bool
+    overlaps: bool  # its last vector is moved back to end with the row
 
 
 def open_function(symbol: str, count: int, target: Target) -> tuple[str, list[str]]:
@@ -51,6 +62,7 @@ class _Kernel:
         self.entry: list[str] = []
         self.folds = [position for position, value in enumerate(plan.values) if value.op == "reduce"]
         self.stores = [(position, value) for position, value in enumerate(plan.values) if value.op == "store"]
+        self.cost = sum(value.loop.cost for value in plan.values if value.loop and value.varies & COLS)
         self.width, self.tail_width = self.choose_widths()
 
     def choose_widths(self) -> tuple[int, int]:
@@ -59,13 +71,13 @@ class _Kernel:
         varying = [value for value in plan.values if value.varies & COLS or value.op == "reduce"]
         sizes = [4 if casts.is_half(value.dtype) and value.op == "map" else value.dtype.itemsize for value in varying]
         native = self.target.vector_bytes // max(sizes)
-        heavy = sum(value.loop.cost for value in varying if value.loop) > HEAVY_COST
-        width = native * (HEAVY_UNROLL if heavy else LIGHT_UNROLL)
+        width = native * (HEAVY_UNROLL if self.cost > HEAVY_COST else LIGHT_UNROLL)
         if any(self.is_scattered_gather(value) for value in varying):
             width = native = min(2 * native, MAX_STRIDED_LANES)
         elif any(value.step != Step.UNIT and value.op != "index" for value in varying):
+            by_lane = {"load": Step.STRIDED, "store": Step.EVERY_2}
             native = min(native, MAX_STRIDED_LANES)
-            width = native if any(value.step == Step.STRIDED for value in varying) else width
+            width = native if any(value.step >= by_lane.get(value.op, Step.SCATTERED) for value in varying) else width
         if plan.reduced != COLS:
             return width, native
         if any(plan.values[position].dtype.kind == "f" for position in self.folds):
@@ -89,7 +101,7 @@ class _Kernel:
             offset = emitter.instruction(f"mul i64 {row}, %row{value.argument}", self.depth(ROWS))
             address = emitter.instruction(f"getelementptr i8, ptr {address}, i64 {offset}", self.depth(ROWS))
         dtype = values.stored_dtype(value.dtype)
-        return Place(address, f"%col{value.argument}", value.step, dtype, self.depth(value.varies))
+        return Place(address, f"%col{value.argument}", value.step, dtype, self.depth(value.varies), value.padded)
 
     def read(self, lanes: Lanes, row: str, value: Value) -> builder.Value:
         emitter = lanes.emitter
@@ -141,7 +153,7 @@ class _Kernel:
         emitter = lanes.emitter
         results = values.compute(self.plan, partial(self.read, lanes, row), partial(self.gather, lanes, row))
         writes = [(results[at], self.place(store, emitter, row), store) for at, store in self.stores if at in results]
-        streaming = self.target.is_x86 and lanes.count is None and not self.folds
+        streaming = self.target.is_x86 and lanes.count is None and lanes.width > self.tail_width and not self.folds
         for result, place, store in writes:
             if streaming and store.streams:
                 self.store_either_way(lanes, result, place)
@@ -163,30 +175,40 @@ class _Kernel:
         plain = lines.pop()
         lines += branch(self.module, lanes.emitter.instruction("icmp ne i32 %stream, 0", place.depth), [streamed], [plain])
 
-    def start_vector(self, sections: list[list[str]], col: str, end: str | None) -> Lanes:
-        """Return the lanes at `col`: whole vectors of the main width, or else what lies before `end`."""
-        emitter = Emitter(self.module, self.width if end is None else self.tail_width, sections)
-        depth, count = self.depth(COLS), None
-        if end is not None:
-            left = emitter.instruction(f"sub i64 {end}, {col}", depth)
-            bounds = ("i64", left), ("i64", str(self.tail_width))
-            count = emitter.instruction(self.module.call("llvm.umin.i64", "i64", *bounds), depth)
+    def start_vector(self, sections: list[list[str]], sweep: Sweep, col: str) -> Lanes:
+        """Return the lanes at one position of a loop over columns."""
+        emitter, depth = Emitter(self.module, sweep.width, sections), self.depth(COLS)
+
+        def least(a: str, b: object) -> str:
+            return emitter.instruction(self.module.call("llvm.smin.i64", "i64", ("i64", a), ("i64", str(b))), depth)
+
+        count = least(emitter.instruction(f"sub i64 {sweep.end}, {col}", depth), sweep.width) if sweep.masked else None
+        if sweep.overlaps:
+            col = least(col, emitter.instruction(f"sub i64 {sweep.end}, {sweep.width}", depth))
         return Lanes(emitter, self.target, col, depth, count)
 
     def columns(
         self, first: str, end: str, totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
     ) -> tuple[list[str], list[Carried]]:
-        """Return the main loop and the finishing loop over a range of columns."""
-        limit = "%" + self.module.name()
-        main, col, totals = loop(self.module, first, limit, self.width, totals, partial(body, None))
-        tail, _, totals = loop(self.module, col, end, self.tail_width, totals, partial(body, end))
-        return [f"{limit} = sub i64 {end}, {self.width - 1}", *main, *tail], totals
-
-    def in_row(
-        self, per_row: list[str], row: str, end: str | None, col: str, totals: list[str]
-    ) -> tuple[list[str], list[str]]:
+        """Return the loops over a range of columns: by several vectors, by one, and by what is left of one."""
+        sweeps = [Sweep(self.width, end, False, False)]
+        if self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
+            # A last vector that starts early does some columns twice, which only an in-place write minds.
+            overlaps = not any(store.aliased for _, store in self.stores)
+            sweeps = sweeps[: self.width > self.tail_width] + [Sweep(self.tail_width, end, False, overlaps)]
         lines: list[str] = []
-        return lines, self.step(self.start_vector([self.entry, per_row, lines], col, end), row, totals)
+        for sweep in [*sweeps, Sweep(self.tail_width, end, True, False)]:
+            emit = partial(Emitter(self.module, 1, [lines]).instruction, depth=0)
+            limit = end if sweep.masked else emit(f"sub i64 {end}, {sweep.width - 1}")
+            if sweep.overlaps:
+                limit = emit(f"select i1 {emit(f'icmp sgt i64 {limit}, 0')}, i64 {end}, i64 0")
+            inner, first, totals = loop(self.module, first, limit, sweep.width, totals, partial(body, sweep))
+            lines += inner
+        return lines, totals
+
+    def in_row(self, per_row: list[str], row: str, sweep: Sweep, col: str, totals: list[str]) -> tuple[list[str], list[str]]:
+        lines: list[str] = []
+        return lines, self.step(self.start_vector([self.entry, per_row, lines], sweep, col), row, totals)
 
     def chunk(self, per_row: list[str], row: str, first: str, totals: list[str]) -> tuple[list[str], list[str]]:
         """Fold up to CHAIN vectors into subtotals, and those into the totals."""
@@ -231,11 +253,11 @@ class _Kernel:
                     lines.append(f"store {element_type(place.dtype)} {name}, ptr {place.row}, align 1")
         return per_row + lines, []
 
-    def down_rows(self, end: str | None, col: str, _: list[str]) -> tuple[list[str], list[str]]:
+    def down_rows(self, sweep: Sweep, col: str, _: list[str]) -> tuple[list[str], list[str]]:
         """Fold every row of one vector of columns."""
         per_col: list[str] = []
         inner: list[str] = []
-        lanes = self.start_vector([self.entry, per_col, inner], col, end)
+        lanes = self.start_vector([self.entry, per_col, inner], sweep, col)
         starts = self.identities(lanes.width)
         lines, _row, totals = loop(
             self.module, "0", "%rows", 1, starts, lambda row, totals: (inner, self.step(lanes, row, totals))

@@ -9,7 +9,7 @@ import numpy as np
 from mshadowpy._codegen.emitter import BOOL, Emitter, Register, element_type, type_suffix, vector_type
 from mshadowpy._codegen.target import Target
 from mshadowpy._ops.builder import DType, Value, select
-from mshadowpy._plan.codes import Step
+from mshadowpy._plan.codes import ROW_PADDING, Step
 
 
 class Place(NamedTuple):
@@ -20,6 +20,7 @@ class Place(NamedTuple):
     step: Step
     dtype: DType
     depth: int
+    padded: bool
 
 
 class Lanes:
@@ -50,7 +51,7 @@ class Lanes:
     def _first(self, place: Place, lead: int = 0) -> str:
         """Return the address of lane `lead`."""
         emit = self.emitter.instruction
-        if place.step == Step.STRIDED:
+        if place.step > Step.REVERSED:
             offset = emit(f"mul i64 {self.col}, {place.col_stride}", self.depth)
             return emit(f"getelementptr i8, ptr {place.row}, i64 {offset}", place.depth)
         index = emit(f"sub i64 {-lead}, {self.col}", self.depth) if place.step == Step.REVERSED else self.col
@@ -105,15 +106,39 @@ class Lanes:
             ]
             size //= 2
 
+    def _by_lane(self, place: Place) -> bool:
+        return place.step > Step.REVERSED or (place.step == Step.REVERSED and self.count is not None)
+
+    def _is_whole(self, place: Place) -> bool:
+        return self.count is None or (place.padded and self.width <= ROW_PADDING)
+
+    def _load_every(self, place: Place) -> Register:
+        """Load all the memory from the first lane to the last, and no further, and pick the lanes out."""
+        emit, step, width, element = self.emitter.instruction, int(place.step), self.width, element_type(place.dtype)
+        kind = vector_type(place.dtype, width)
+        first = emit(f"getelementptr [{step} x {element}], ptr {place.row}, i64 {self.col}", place.depth)
+        picked, done = "poison", 0
+        for start in [*range(0, (step - 1) * width, width), (step - 1) * (width - 1)]:
+            address = emit(f"getelementptr {element}, ptr {first}, i64 {start}", place.depth)
+            part = emit(f"load {kind}, ptr {address}, align 1", place.depth)
+            reach = min(width, (start + width - 1) // step + 1)
+            lanes = [*range(done), *(width + lane * step - start for lane in range(done, reach))]
+            picks = ", ".join(f"i32 {lane}" for lane in [*lanes, *["poison"] * (width - reach)])
+            picked = emit(f"shufflevector {kind} {picked}, {kind} {part}, <{width} x i32> <{picks}>", place.depth)
+            done = reach
+        return Register(self.emitter, place.dtype, picked, place.depth, False)
+
     def load(self, place: Place) -> Register:
         """Return the vector at `place`."""
         emitter, kind = self.emitter, vector_type(place.dtype, self.width)
-        if place.step == Step.STRIDED or (place.step == Step.REVERSED and self.count is not None):
+        if Step.EVERY_2 <= place.step <= Step.EVERY_4 and self.count is None:
+            return self._load_every(place)
+        if self._by_lane(place):
             load = f"load {element_type(place.dtype)}, ptr"
             lanes = [emitter.instruction(f"{load} {at}, align 1", place.depth) for at in self._addresses(place)]
             return emitter.assemble(lanes, place.dtype, place.depth)
         address = self._first(place, self.width - 1)
-        if self.count is None:
+        if self._is_whole(place):
             text = f"load {kind}, ptr {address}, align 1"
         elif self.target.has("avx512bw") or (self.target.is_x86 and place.dtype.itemsize >= 4):
             mask = (vector_type(BOOL, self.width), self.mask.name)
@@ -145,14 +170,14 @@ class Lanes:
         """Write a vector. If it `streams`, the address is aligned and the write bypasses the cache."""
         emitter, kind = self.emitter, vector_type(place.dtype, self.width)
         lines = emitter.sections[place.depth]
-        if place.step == Step.STRIDED or (place.step == Step.REVERSED and self.count is not None):
+        if self._by_lane(place):
             # Backwards, so that the last element overwrites the lanes past the end.
             for lane, address in reversed(list(zip(emitter.lanes(value), self._addresses(place), strict=True))):
                 lines.append(f"store {element_type(place.dtype)} {lane}, ptr {address}, align 1")
             return
         name, address = emitter.spread(value), self._first(place, self.width - 1)
         name = self._reverse(name, place) if place.step == Step.REVERSED else name
-        if self.count is None:
+        if self._is_whole(place):
             alignment = f"{min(64, self.width * place.dtype.itemsize)}, !nontemporal !{{i32 1}}" if streams else "1"
             lines.append(f"store {kind} {name}, ptr {address}, align {alignment}")
         elif self.target.has("avx512bw"):

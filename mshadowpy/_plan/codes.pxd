@@ -16,11 +16,15 @@ cpdef enum:
     ROWS = 1
     COLS = 2
     STEP_UNIT = 4
+    ROW_PADDING = 16  # in elements, of the scratch that kernels use
 
 # How an access moves along its vector axis: the columns if it varies over them, else the rows.
 cpdef enum Step:
     UNIT
     REVERSED
+    EVERY_2  # these three are their own numbers of elements
+    EVERY_3
+    EVERY_4
     STRIDED
     TRANSPOSED  # strided, but consecutive along the rows
     SCATTERED  # unaligned, or spread over several axes that other accesses cover with one stride

@@ -17,6 +17,7 @@ cdef struct Geometry:
     Group outer, rows, cols
     int reduced  # 0, ROWS or COLS
     bint split  # tiles reduce pieces, and a second round reduces their results
+    bint interleaved  # short rows at neighbouring outer positions share cache lines
     bint transposed  # some access is
 
 

@@ -5,7 +5,7 @@ from libc.stdint cimport uint64_t
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE, MIN_KEPT_RUN
 from mshadowpy._plan.codes cimport (
-    COLS, HEADER, REVERSED, ROWS, SCATTERED, STEP_UNIT, STORE, STRIDED, TRANSPOSED, UNIT, Code
+    COLS, EVERY_2, EVERY_4, HEADER, REVERSED, ROWS, SCATTERED, STEP_UNIT, STORE, STRIDED, TRANSPOSED, UNIT, Code
 )
 from mshadowpy._plan.domain cimport NO_STRIDES, Domain, Strides
 from mshadowpy._plan.lowering cimport Access, Lowering
@@ -14,6 +14,7 @@ from mshadowpy._storage.system cimport magnitude
 cdef enum:
     SHORT_ROW_BYTES = 64  # shorter rows are joined, at the price of packing the accesses that do not run on
     SHORT_ROW = 12
+    TINY_TILE = 256
 
 
 cdef inline bint runs_on(const Strides* strides, int outer, int inner, Py_ssize_t inner_extent) noexcept:
@@ -72,7 +73,10 @@ cdef void take_columns(Geometry* geometry, Py_ssize_t enough) noexcept:
 
 
 cdef int best_row_axis(const Domain* domain, const Geometry* geometry) noexcept:
-    """The axis along which a transposed access is consecutive, so that a tile uses whole cache lines of it."""
+    """The axis along which a transposed access is consecutive, so that a tile uses whole cache lines of it.
+
+    Otherwise the innermost, unless that leaves tiles tiny and another is much longer.
+    """
     cdef const Strides* strides
     cdef int number, position, col = geometry.cols.axes[geometry.cols.count - 1]
     for number in range(NO_STRIDES + 1, domain.strides_count):
@@ -81,7 +85,13 @@ cdef int best_row_axis(const Domain* domain, const Geometry* geometry) noexcept:
             for position in range(geometry.outer.count):
                 if magnitude(strides.along[geometry.outer.axes[position]]) == strides.itemsize:
                     return position
-    return geometry.outer.count - 1
+    cdef int best = geometry.outer.count - 1
+    for position in range(best - 1, -1, -1):
+        if geometry.outer.extents[best] * geometry.cols.length >= TINY_TILE:
+            break
+        if geometry.outer.extents[position] >= 4 * geometry.outer.extents[best]:
+            best = position
+    return best
 
 
 cdef inline bint has_one_stride(const Strides* strides, const Group* group, Py_ssize_t* stride,
@@ -108,10 +118,12 @@ cdef void classify(Strides* strides, Geometry* geometry) noexcept:
         step = UNIT
     elif stride == -strides.itemsize:
         step = REVERSED
-    elif over_cols and strides.row == strides.itemsize:
-        if min(geometry.rows.length, geometry.cols.length) >= MIN_TRANSPOSED:
-            step = TRANSPOSED
-            geometry.transposed = True
+    elif over_cols and strides.row == strides.itemsize and min(geometry.rows.length,
+                                                               geometry.cols.length) >= MIN_TRANSPOSED:
+        step = TRANSPOSED
+        geometry.transposed = True
+    elif EVERY_2 * strides.itemsize <= stride <= EVERY_4 * strides.itemsize and stride % strides.itemsize == 0:
+        step = stride // strides.itemsize
     strides.access = ROWS * over_rows + COLS * over_cols + STEP_UNIT * step
 
 
@@ -121,7 +133,7 @@ cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
     cdef int number
     gather_axes(domain, ~domain.reduced, &geometry.outer)
     clear(&geometry.rows)
-    geometry.split = geometry.transposed = False
+    geometry.split = geometry.transposed = geometry.interleaved = False
     if not domain.reduced:
         geometry.reduced = 0
         if geometry.outer.count > 1:
@@ -138,7 +150,9 @@ cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
         take_columns(geometry, MIN_KEPT_RUN)
         geometry.split = geometry.rows.length > CHAIN * CHAIN and not lowering.phased
     if geometry.outer.count and geometry.reduced != ROWS:
-        move_axis(&geometry.outer, best_row_axis(domain, geometry), &geometry.rows)
+        number = best_row_axis(domain, geometry)
+        geometry.interleaved = number < geometry.outer.count - 1 and geometry.cols.length < TINY_TILE
+        move_axis(&geometry.outer, number, &geometry.rows)
     for number in range(NO_STRIDES + 1, domain.strides_count):
         classify(&domain.strides[number], geometry)
     complete_key(lowering, geometry)

@@ -26,6 +26,7 @@ class Value(NamedTuple):
     step: Step = Step.UNIT
     shift: int = 0  # an index is its address, shifted right by this
     aliased: bool = False  # a load and a store of the same elements; every load must come first
+    padded: bool = False  # scratch, whose rows are as long as a multiple of ROW_PADDING
     streams: bool = False  # a store that nothing reads soon, so it may bypass the cache
 
 

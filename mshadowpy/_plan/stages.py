@@ -12,8 +12,6 @@ from mshadowpy._ops import table
 from mshadowpy._plan.codes import COLS, ROWS, Step
 from mshadowpy._plan.passes import Pass, Value
 
-_IN_KERNELS = (Step.UNIT, Step.REVERSED, Step.STRIDED)
-
 
 class Stage(NamedTuple):
     """One call on a tile. A slot is an argument of the pass or, counting on from those, a buffer."""
@@ -100,14 +98,14 @@ def _place_stores(plan: Pass, groups: list[_Group], fuse: bool) -> list[_Group]:
         elif store.aliased and (home is not groups[-1] or source.op == "reduce"):
             direct = False
         elif fuse and home.is_kernel and source.op == "map":
-            direct = store.step in _IN_KERNELS
+            direct = store.step <= Step.STRIDED
         else:
             direct = store.step == Step.UNIT and all(values[at].operands != store.operands
                                                      for at in home.members if values[at].op == "store")  # fmt: skip
         if home is not None and direct:
             home.members.append(position)
         else:
-            compiles = fuse and store.varies & COLS and store.step in _IN_KERNELS
+            compiles = fuse and store.varies & COLS and store.step <= Step.STRIDED
             copies = table.can_define("cast", (store.dtype,), store.dtype)
             trailing.append(_Group([position], store.varies, bool(compiles and copies)))
     return groups + trailing
@@ -129,6 +127,10 @@ class _Scheduler:
             return self.spare[buffer].pop()
         self.schedule.buffers.append(buffer)
         return self.schedule.argument_count + len(self.schedule.buffers) - 1
+
+    def is_padded(self, slot: int, value: Value) -> bool:
+        """Say whether a slot's rows may be used up to a multiple of ROW_PADDING. A fold's results may go elsewhere."""
+        return self.fuse and slot >= self.schedule.argument_count and value.op != "reduce"
 
     def inputs(self, group: _Group) -> list[int]:
         operands = (operand for member in group.members for operand in self.values[member].operands)
@@ -168,7 +170,8 @@ class _Scheduler:
             value = self.values[at]
             if at in read_later and at not in self.slots:
                 self.slots[at] = self.buffer_for(value)
-                stores.append(Value("store", value.dtype, value.varies, (at,), argument=self.slots[at]))
+                store = Value("store", value.dtype, value.varies, (at,), argument=self.slots[at])
+                stores.append(store._replace(padded=self.is_padded(store.argument, value)))
         return sorted(stores, key=lambda store: self.is_fold(store, group))
 
     def is_fold(self, store: Value, group: _Group) -> bool:
@@ -187,16 +190,19 @@ class _Scheduler:
                 step = value.step if _on_vector_axis(value, group.sweep) else Step.UNIT
                 values.append(value._replace(varies=turned(value.varies), argument=len(values), step=step, aliased=False))
             else:
-                values.append(Value("load", value.dtype, turned(value.varies), argument=len(values)))
+                padded = self.is_padded(self.slots[at], value)
+                values.append(Value("load", value.dtype, turned(value.varies), argument=len(values), padded=padded))
         computed = [at for at in group.members if self.values[at].op != "store"]
         renumbered = {old: new for new, old in enumerate(inputs + computed)}
         numbered = [store._replace(argument=len(inputs) + number) for number, store in enumerate(stores)]
         for value in [*(self.values[at] for at in computed), *numbered]:
             operands = tuple(renumbered[operand] for operand in value.operands)
-            values.append(value._replace(varies=turned(value.varies), operands=operands, aliased=False))
+            values.append(value._replace(varies=turned(value.varies), operands=operands))
         if not self.fuse:
             # A lone function, which every pass shares: only the vector axis matters to it.
-            values = [value._replace(varies=value.varies | ROWS, streams=False) for value in values]
+            values = [
+                value._replace(varies=value.varies | ROWS, streams=False, aliased=value.op == "store") for value in values
+            ]
         reduces = any(value.op == "reduce" for value in values)
         return Pass(tuple(values), reduced=self.plan.reduced if reduces else 0)
 

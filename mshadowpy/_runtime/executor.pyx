@@ -1,7 +1,7 @@
 """Runs a program's stages on one tile. Nothing here needs the GIL, allocates or fails."""
 
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
-from mshadowpy._plan.codes cimport COLS, ROWS
+from mshadowpy._plan.codes cimport COLS, ROW_PADDING, ROWS
 from mshadowpy._plan.domain cimport NO_STRIDES, Strides
 from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._runtime.packing cimport Packed, Tile, divide, group_offset, pack, unpack
@@ -28,7 +28,7 @@ cdef inline Py_ssize_t piece_length(const Job* job) noexcept nogil:
 cdef Py_ssize_t lay_out_frame(const Job* job, char* start) noexcept nogil:
     """Return the size of a frame, and set one up at `start` unless that is NULL."""
     cdef Frame* frame = <Frame*>start
-    cdef Py_ssize_t pitch, slots = (<Program>job.program).argument_count + (<Program>job.program).buffer_count
+    cdef Py_ssize_t pitch, rows, slots = (<Program>job.program).argument_count + (<Program>job.program).buffer_count
     cdef Py_ssize_t operands = slots + 2 * (<Program>job.program).max_operands
     cdef Py_ssize_t size = sizeof(Frame) + operands * sizeof(Operand)
     cdef const Buffer* buffer
@@ -47,7 +47,9 @@ cdef Py_ssize_t lay_out_frame(const Job* job, char* start) noexcept nogil:
             frame.slots[(<Program>job.program).argument_count + position] = Operand(
                 start + size, pitch if buffer.varies & ROWS else 0, buffer.itemsize if buffer.varies & COLS else 0)
         # One line more: buffers then fall in different sets of the cache, and NumPy sees that they are apart.
-        size += round_up(pitch * (job.tiling.tile_rows if buffer.varies & ROWS else 1), LINE_BYTES) + LINE_BYTES
+        rows = job.tiling.tile_rows if buffer.varies & COLS else round_up(job.tiling.tile_rows, ROW_PADDING)
+        size += round_up(pitch * (rows if buffer.varies & ROWS else 1 if buffer.varies else ROW_PADDING), LINE_BYTES)
+        size += LINE_BYTES
     if start:
         frame.partials = start + size
     return size

@@ -168,7 +168,7 @@ cdef int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols)
     job.program = <PyObject*>program
     job.access_count = self.access_count
     job.stream = points * program.streamed_bytes >= STREAMED_BYTES
-    job.outer_first = self.geometry.outer.count and packs_repeat(self, program)
+    job.outer_first = self.geometry.outer.count and (self.geometry.interleaved or packs_repeat(self, program))
     job.tiling.rows = rows
     job.tiling.cols = cols
     choose_tiles(&job.tiling, &self.geometry, program, job.pieces and not job.finishing, threads)

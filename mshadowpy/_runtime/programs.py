@@ -79,7 +79,7 @@ def point_ns(plan: Pass, fuse: bool) -> float:
     """Estimate the time for one point of a pass."""
     extra = 0 if fuse else STAGE_COST
     work = sum((value.loop.cost + extra) * value.loop.inputs[-1].itemsize / 4 for value in _full(plan) if value.loop)
-    awkward = sum(STAGE_COST * 3 for value in _full(plan) if value.step > Step.REVERSED)
+    awkward = sum(STAGE_COST * 3 for value in _full(plan) if value.step >= Step.STRIDED)
     return COST_NS * (work + awkward) + BYTE_NS * _touched_bytes(plan)
 
 

@@ -23,8 +23,8 @@ cdef enum:
 # Each on its own cache lines.
 cdef struct Share:  # a thread's tiles: the same ones in each pass, so that they stay in its cache
     int64_t next
-    int64_t end
-    char padding[112]
+    int64_t first, end
+    char padding[104]
 
 cdef struct Worker:
     int64_t asleep
@@ -36,6 +36,7 @@ cdef struct Pool:
     TileRunner runner
     void* job
     int threads
+    bint backwards
     char padding[128]
     int64_t inside  # workers that may be looking at the job
     char more_padding[128]
@@ -45,6 +46,7 @@ cdef struct Pool:
 cdef Pool pool
 cdef Share shares[MAX_THREADS]
 cdef Worker workers[MAX_THREADS]
+cdef bint backwards = False
 cdef int started = 1  # with the caller
 cdef int limit = 0  # 0 until it is first asked for
 
@@ -58,7 +60,7 @@ cdef void work(int worker) noexcept nogil:
         while atomic_load(&share.next) < share.end:
             tile = atomic_add(&share.next, 1)
             if tile < share.end:
-                pool.runner(pool.job, worker, tile)
+                pool.runner(pool.job, worker, share.first + share.end - 1 - tile if pool.backwards else tile)
 
 
 cdef inline bint is_new(int64_t serial, int64_t done) noexcept nogil:
@@ -102,16 +104,21 @@ cdef void serve(void* number) noexcept nogil:
 cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads) noexcept nogil:
     cdef Py_ssize_t tile
     cdef int worker, spins = 0
+    global backwards
+    # Every other job takes its tiles last to first, and so begins with those that the one before left in the cache.
+    cdef bint reverse = not backwards
+    backwards = reverse
     threads = <int>min(threads, end - first)
     if threads < 2 or atomic_exchange(&pool.taken, 1):
         for tile in range(first, end):
-            runner(job, 0, tile)
+            runner(job, 0, first + end - 1 - tile if reverse else tile)
         return
     pool.runner = runner
     pool.job = job
     pool.threads = threads
+    pool.backwards = reverse
     for worker in range(threads):
-        shares[worker].next = first + (end - first) * worker // threads
+        shares[worker].next = shares[worker].first = first + (end - first) * worker // threads
         shares[worker].end = first + (end - first) * (worker + 1) // threads
     atomic_add(&pool.serial, 1)
     for worker in range(1, threads):

@@ -1,7 +1,7 @@
 """The size of a tile. It affects speed alone, never a result."""
 
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
-from mshadowpy._plan.codes cimport COLS, ROWS
+from mshadowpy._plan.codes cimport COLS, ROW_PADDING, ROWS
 from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._runtime.program cimport Program
 from mshadowpy._storage.system cimport ceil_div, round_up
@@ -11,6 +11,8 @@ cdef enum:
     CACHE_BYTES = 32768  # what the stages of one tile work on, so that it stays in the first-level cache
     MIN_POINTS = 512  # with fewer, calling the stages costs more than the cache saves
     MAX_POINTS = 1 << 17  # for one kernel alone, which has no use for a cache
+    CACHED_PASS_BYTES = 1 << 25  # the next pass may find some tiles of one this small in a cache, if they are
+    CACHED_TILE_BYTES = 1 << 17  # no larger than this
     TILES_PER_THREAD = 4  # so that a thread which starts late or runs slowly leaves its tiles to the others
     ALIGNED_COLS = 64  # tiles then start on a cache line, and only a row's last has a partial vector
     TRANSPOSED_BYTES = 1 << 17
@@ -32,6 +34,8 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
         if program.scratch_bytes or program.stage_count > 1:
             points = max(CACHE_BYTES // (program.scratch_bytes + program.touched_bytes + 1), MIN_POINTS)
             points = round_up(points, MIN_POINTS)
+        elif geometry.outer.length * rows * cols * program.touched_bytes < CACHED_PASS_BYTES:
+            points = CACHED_TILE_BYTES // (program.touched_bytes + 1)
         if geometry.transposed:
             points = max(points, TRANSPOSED_BYTES // max(program.scratch_bytes, 4))
     if threads > 1:
@@ -59,6 +63,6 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
     tiling.col_tiles = ceil_div(tiling.cols, cols)
     tiling.count = geometry.outer.length * tiling.row_tiles * tiling.col_tiles
     # A kernel likes aligned rows, and a lone loop likes to see the tile as one row.
-    tiling.pitch = round_up(cols, CHAIN) if program.fused else cols
+    tiling.pitch = round_up(cols, ROW_PADDING) if program.fused else cols
     if geometry.transposed and tiling.pitch % 128 == 0:
-        tiling.pitch += CHAIN  # or a column of the buffer would lie in a few sets of the cache
+        tiling.pitch += ROW_PADDING  # or a column of the buffer would lie in a few sets of the cache

@@ -5,7 +5,7 @@ import operator
 cimport cython
 from cpython.object cimport PyObject
 
-from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view
+from mshadowpy._graph.block cimport VALUE, View, is_view
 from mshadowpy._ops.dtypes cimport is_python_number
 from mshadowpy._tensor.elementwise cimport Function, apply, apply_into, function_named
 from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
@@ -48,9 +48,8 @@ cdef object in_place(Operator spelling, View target, void* other):
     operands[:] = [<PyObject*>target, <PyObject*>other]
     if target.flags & VALUE:
         return NotImplemented
-    cdef bint temporary = (is_view(<object>other) and is_pending((<View>other).block)
-                           and other != <void*>target and is_temporary(<PyObject*>other))
-    result = apply_into(target, spelling.function, operands, temporary)
+    cdef bint temporary = is_temporary(<PyObject*>other)
+    result = apply_into(target, spelling.function, operands, <View>other if temporary else None)
     return run_numpy(spelling.eager_in_place, (target, <object>other), None, False) if result is None else result
 
 
@@ -175,7 +174,7 @@ cdef class Arithmetic(View):
             return NotImplemented
         return power(<View>a, b) if is_view(a) else binary(POWER, a, b)
 
-    def __ipow__(self, other):
+    def __ipow__(Arithmetic self, other):
         if self.layout.dtype.kind == c'c':
             return NotImplemented if self.flags & VALUE else run_numpy(operator.ipow, (self, other), None, False)
         return in_place(POWER, self, <void*>other)

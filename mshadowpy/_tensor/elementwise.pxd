@@ -15,7 +15,7 @@ cdef Function function_for(object ufunc)  # None if it cannot be part of a pass
 # These return None where NumPy must do the work.
 cdef View build(Function function, PyObject** operands, Layout layout)  # lazy even if an operand is foreign
 cdef object apply(Function function, PyObject** operands)
-cdef object apply_into(View target, Function function, PyObject** operands, bint temporary)
+cdef object apply_into(View target, Function function, PyObject** operands, View temporary)
 
 
 cdef inline View combine(Function function, object a, object b=None, object c=None, Layout layout=None):

@@ -61,7 +61,7 @@ cdef class Function(Operation):
             if out is None:
                 result = apply(self, operands)
             elif isinstance(out, View):
-                result = apply_into(<View>out, self, operands, False)
+                result = apply_into(<View>out, self, operands, None)
         if result is not None:
             return result
         given = {"out": out, "dtype": dtype, "casting": casting, "order": order, "where": None if where is True else where}
@@ -289,8 +289,8 @@ cdef object apply(Function function, PyObject** operands):
     return finish(view)
 
 
-cdef object apply_into(View target, Function function, PyObject** operands, bint temporary):
-    """`function(*operands, out=target)`. With `temporary`, the last operand is one."""
+cdef object apply_into(View target, Function function, PyObject** operands, View temporary):
+    """`function(*operands, out=target)`. `temporary` is an operand that the write may use up, or None."""
     cdef PyObject* pointers[MAX_OPERANDS]
     cdef bint foreign = False
     cdef bint own = operand_key(function.arity, operands, &foreign) >= 0 and not foreign
@@ -320,7 +320,7 @@ cdef object apply_into(View target, Function function, PyObject** operands, bint
         keep_cap(node)
         target.rebind(node, layout, 0)
         return target
-    write_node(target, node, <View>operands[function.arity - 1] if temporary else None, temporary)
+    write_node(target, node, temporary)
     return target
 
 

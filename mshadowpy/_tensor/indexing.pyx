@@ -157,7 +157,7 @@ cdef inline bint is_number(object value) noexcept:
     return type(value) is float or type(value) is int or type(value) is bool or isinstance(value, cnp.number)
 
 
-cdef bint fill_masked(View target, object mask, object value) except -1:
+cdef bint fill_masked(View target, object mask, object value, bint temporary) except -1:
     """`target[mask] = number` as one pass, with the mask's own expression in it."""
     if not isinstance(mask, View) or (<View>mask).layout.dtype.code != BOOL:
         return False
@@ -166,10 +166,10 @@ cdef bint fill_masked(View target, object mask, object value) except -1:
     number = as_view(value, target.layout.dtype)
     cdef PyObject* operands[3]
     operands[:] = [<PyObject*>mask, <PyObject*>number, <PyObject*>target]
-    return apply_into(target, WHERE, operands, False) is not None
+    return apply_into(target, WHERE, operands, <View>mask if temporary else None) is not None
 
 
-cdef int set_item(View target, object index, object value, bint temporary) except -1:
+cdef int set_item(View target, object index, object value, bint temporary, bint temporary_index) except -1:
     cdef Selection selection
     cdef long double packed[2]
     check_writable(target)
@@ -177,7 +177,7 @@ cdef int set_item(View target, object index, object value, bint temporary) excep
         return write_value(target, value, temporary)
     cdef Selected kind = select(target.layout, index, &selection)
     if kind == ADVANCED:
-        if not fill_masked(target, index, value):
+        if not fill_masked(target, index, value, temporary_index):
             run_numpy(operator.setitem, (target, index, value), None, False)
     elif kind == ELEMENT and is_number(value) and pack_number(value, target.layout.dtype.code, <char*>packed):
         memcpy(writable(target) + selection.shift, packed, target.layout.dtype.itemsize)

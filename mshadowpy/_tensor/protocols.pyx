@@ -66,7 +66,7 @@ cdef object call_ufunc(object ufunc, tuple inputs, dict keywords):
         return None
     out = keywords["out"][0]
     target = wrap(out, True) if cnp.PyArray_CheckExact(out) else out
-    if not isinstance(target, View) or apply_into(target, function, PySequence_Fast_ITEMS(inputs), False) is None:
+    if not isinstance(target, View) or apply_into(target, function, PySequence_Fast_ITEMS(inputs), None) is None:
         return None
     return out
 

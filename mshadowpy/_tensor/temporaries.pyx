@@ -5,6 +5,8 @@ import opcode
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.object cimport PyObject
 
+from mshadowpy._graph.block cimport View, is_pending, is_view
+
 cdef extern from "Python.h":
     """
     #if PY_VERSION_HEX >= 0x030E0000
@@ -29,9 +31,11 @@ for name in ("BINARY_OP", "STORE_SUBSCR", "STORE_SLICE"):
 
 
 cdef bint is_temporary(PyObject* operand) noexcept:
+    """For a pending tensor only."""
     # One reference is also what a tuple has in `operator.isub(*pair)`. It is the interpreter's own, to be dropped
     # next, only if the interpreter is carrying out the write itself.
-    if not sole_reference(operand):
+    cdef bint sole = sole_reference(operand)
+    if not (sole and is_view(<object>operand) and is_pending((<View>operand).block)):
         return False
     cdef PyFrameObject* frame = PyEval_GetFrame()
     if frame == NULL or PyFrame_GetLasti(frame) < 0:

@@ -380,8 +380,7 @@ cdef class Tensor(Arithmetic):
         return get_item(self, index)
 
     def __setitem__(self, index, value):
-        set_item(self, index, value,
-                 isinstance(value, View) and is_pending((<View>value).block) and is_temporary(<PyObject*>value))
+        set_item(self, index, value, is_temporary(<PyObject*>value), is_temporary(<PyObject*>index))
 
     def __delitem__(self, index):
         raise ValueError("cannot delete tensor elements")

@@ -124,21 +124,21 @@ cdef Block copy_node(View target, object source):
     return map_node(cast_loop(code, code), &operand, copy_layout(target.layout, target.layout.dtype, None))
 
 
-cdef int write_node(View target, Block node, View source, bint temporary) except -1:
-    """Write a new node, of the target's shape. If it reads a `temporary` view `source`, that is used up."""
+cdef int write_node(View target, Block node, View temporary) except -1:
+    """Write a new node, of the target's shape. A `temporary` that it reads is used up."""
     cdef Write write = Write(<PyObject*>target, <PyObject*>node, NULL)
     cdef Block copy
     if target.layout.size == 0:
         return 0
-    if temporary and is_pending(source.block) and source.block.handles == 1 and source.block.reader_count == 1:
-        write.exempt = <PyObject*>source.block
+    if temporary is not None and temporary.block.handles == 1 and temporary.block.reader_count == 1:
+        write.exempt = <PyObject*>temporary.block
     if not write_together(&write, 1):
         store(node)
         copy = copy_node(target, new_view(node, <Layout>node.layout, 0, 0))
         write.node = <PyObject*>copy
         write_together(&write, 1)
-    if write.exempt and is_pending(source.block):
-        source.block.drop_node(DISCARDED)
+    if write.exempt and is_pending(temporary.block):
+        temporary.block.drop_node(DISCARDED)
     return 0
 
 
@@ -178,7 +178,7 @@ cdef int write_value(View target, object value, bint temporary) except -1:
     cdef bint is_scalar = is_python_number(value) or (isinstance(value, np.generic) and value.dtype.kind in "biuf")
     cdef Block node = copy_node(target, value) if is_scalar else None
     if node is not None:
-        return write_node(target, node, None, False)
+        return write_node(target, node, None)
     if is_scalar:
         raise OverflowError(f"{value!r} is out of bounds for {target.layout.dtype.descr}")
     cdef View source = fit_value(target, value)
@@ -187,14 +187,14 @@ cdef int write_value(View target, object value, bint temporary) except -1:
             return 0  # as the last step of `t[index] += x`
     node = copy_node(target, source)
     if not can_read_back(source, target):
-        return write_node(target, node, source, temporary and source is value)
+        return write_node(target, node, source if temporary and source is value else None)
     if source.block.state == PRODUCT and write_product(target, source):
         return 0
     cdef Write write = Write(<PyObject*>target, <PyObject*>node, <PyObject*>source.block)
     if write_together(&write, 1):
         return settle_source(source, target)
     store(source.block)
-    return write_node(target, node, None, False)
+    return write_node(target, node, None)
 
 
 cdef bint assign_together(list pairs) except -1:
@@ -250,6 +250,8 @@ def assign(targets, values):
             source = copy_view(source, copy_layout(target.layout, target.layout.dtype, None))
         if target.layout.size:
             pairs.append((target, source))
+    for target, source in pairs:
+        readable(target)  # so that no allocation fails between two writes
     for group in group_by_shape(pairs):
         if not assign_together(group):
             for target, source in group:

@@ -1,0 +1,6 @@
+from typing import final
+
+@final
+class Routine: ...
+
+def kernel_routine(address: int, owner: object, itemsize: int) -> Routine: ...

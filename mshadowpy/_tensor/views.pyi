@@ -1,0 +1,6 @@
+from typing import Any
+
+from mshadowpy._tensor.tensor import Tensor, _Shape
+
+def broadcast_to(x: Any, /, shape: _Shape) -> Tensor: ...
+def strided_view(source: Tensor, shape: _Shape, strides: _Shape, offset: int = 0) -> Tensor: ...

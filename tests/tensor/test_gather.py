@@ -1,0 +1,30 @@
+"""Indexing by many integers stays pending, so the write rule must cover it."""
+
+import numpy as np
+import pytest
+from differential import assert_like_numpy
+
+import mshadowpy as ms
+
+RNG = np.random.default_rng(0)
+ARRAYS = {"x": RNG.integers(0, 99, (20001, 3)), "i": RNG.permutation(20001), "j": RNG.integers(-3, 3, 20001)}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x[i]", "x[i, j] * 2", "x[-1 - i]", "(x + 1)[i] + x", "x[::-1][i]", "x[i][i]", "i[i[i]]", "x[i].sum(0)",
+        "x[i + 1]", "x[i, j - 1]", "x[i, j[1:]]", "x[i.astype('u2')]", "x[:0][i]", "x[:, :0][i]", "x[i][::-2].T + 1",
+        "x[...] = x[i]", "i[...] = i[i]", "x += x[i]", "x[1:] = x[i[1:]] * 2", "x[10000:] = x[i[:10001]]",
+        "x[:, 0] = x[i, j]", "x[i] = x", "x[i] += 1", "held = x[i]; x[-1] = -1; j[...] = held.min(1)",
+        "held = x[i]; i.fill(10**9); x[...] = held", "x[::-1][:9000] = x[::-1][i[:9000]]",
+        "x[i].max(1, keepdims=True) - x[i]", "x[i].reshape(-1)[5:] + 1",
+    ],
+)  # fmt: skip
+def test_gathers_agree_with_numpy(tier, source):
+    assert_like_numpy(source, **ARRAYS)
+
+
+def test_a_gather_fuses_with_its_reader():
+    x, i = ms.asarray(ARRAYS["x"]), ms.asarray(ARRAYS["i"])
+    assert ms.explain(x[i] * 2 + x).passes == 1

@@ -1,0 +1,89 @@
+"""The cache of plans, and the move from the executor to the compiler."""
+
+import itertools
+import os
+
+import numpy as np
+import pytest
+from checks import assert_same, run_python
+from operands import ramp
+
+import mshadowpy as ms
+from mshadowpy._runtime import plans, programs
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """For each program that is built, whether it was compiled."""
+    plans.force_tier(None)
+    log, build = [], programs.build
+    monkeypatch.setattr(programs, "build", lambda plan, fuse: log.append(fuse) or build(plan, fuse))
+    return log
+
+
+def test_a_plan_depends_on_no_scalar_and_no_size(tier):
+    arrays = [np.arange(float(size)) for size in (100, 101, 5000)]
+    tensors = [ms.asarray(array) for array in arrays]
+    plans.force_tier(tier)
+    for (x, array), scalar in itertools.product(zip(tensors, arrays, strict=True), (0, 1, -0.0, 2.5, np.nan)):
+        assert_same(x * scalar + x, array * scalar + array)
+    assert plans.plan_count() == 1
+
+
+def test_a_pass_is_compiled_once_it_has_run_often(builds):
+    x = ramp(100)
+    for _ in range(10):
+        (x * x + x).eval()
+    assert builds == [False]
+    for _ in range(2000):
+        (x * x + x).eval()
+    assert builds == [False, True]
+
+
+def test_a_very_long_pass_is_compiled_before_it_runs(builds):
+    x = ramp(1 << 14, "f4")
+    assert (x[:, None] - x).max(1)[-1] == x.size - 1
+    assert builds[0]
+
+
+def test_an_interrupted_compilation_leaves_the_tensor_pending(monkeypatch, tier):
+    def interrupt(plan, fuse):
+        raise KeyboardInterrupt
+
+    x = ramp(3)
+    result = x * x + 1
+    with monkeypatch.context() as patch:
+        patch.setattr(programs, "build", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            x += result
+    assert result.pending
+    assert (x.tolist(), result.tolist()) == ([0, 1, 2], [1, 2, 5])
+
+
+def test_everything_runs_without_llvmlite():
+    code = """
+        import math, sys
+
+        sys.modules["llvmlite"] = None
+        array = np.linspace(0.1, 2, 100_001, dtype="f4")
+        x = ms.asarray(array)
+        for _ in range(300):
+            y = (x * x + x).eval()
+        assert np.array_equal(y, array * array + array)
+        assert np.array_equal(ms.exp(x) + x**5, np.exp(array) + array**5)
+        assert np.allclose(ms.erf(x)[::1000], [math.erf(value) for value in array[::1000]])
+        print(x[1:].reshape(100, -1).T.copy().sum(0).tobytes().hex())
+    """
+    x = ms.asarray(np.linspace(0.1, 2, 100_001, dtype="f4"))
+    assert run_python(code) == x[1:].reshape(100, -1).T.copy().sum(0).tobytes().hex()
+
+
+def test_the_debug_variable_shows_passes_and_then_ir():
+    code = """
+        import contextlib, sys
+
+        with contextlib.redirect_stderr(sys.stdout):
+            ms.exp(ms.ones(9) * 2).eval()
+    """
+    plain, detailed = (run_python(code, os.environ | {"MSHADOWPY_DEBUG": level}) for level in "12")
+    assert ("multiply" in plain, "define void" in plain, "define void" in detailed) == (True, False, True)

@@ -19,6 +19,15 @@ R = TypeVar("R")
 GivesTensor: TypeAlias = Callable[..., Tensor]
 GivesTensors: TypeAlias = Callable[..., tuple[Tensor, ...]]
 
+call_for_tensor: GivesTensor = call_numpy  # for a function that has one result
+
+
+class Declined:
+    """The type of DECLINED, to a type checker. That takes NotImplemented for Any, which would hide mistakes."""
+
+
+DECLINED: Declined = NotImplemented
+
 
 def through_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
     """Return a NumPy function, with its signature and its help, as one that gives tensors."""
@@ -38,18 +47,17 @@ def overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R]], Call
     return register
 
 
-def partly_overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Like `overrides`, for a version that returns NotImplemented to leave a call to the first of `functions`."""
+def partly_overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R | Declined]], Callable[P, R]]:
+    """Like `overrides`, for a version that returns DECLINED to leave a call to the first of `functions`."""
 
-    def register(ours: Callable[P, R]) -> Callable[P, R]:
+    def register(ours: Callable[P, R | Declined]) -> Callable[P, R]:
         overrides(*functions)(ours)
 
         @functools.wraps(ours)
         def complete(*arguments: P.args, **keywords: P.kwargs) -> R:
-            result: R = ours(*arguments, **keywords)
-            if result is NotImplemented:
-                result = call_numpy(functions[0], *arguments, **keywords)
-            return result
+            result: Any = ours(*arguments, **keywords)
+            answer: R = call_numpy(functions[0], *arguments, **keywords) if result is DECLINED else result
+            return answer
 
         return complete
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mshadowpy._delegation import GivesTensor, as_tensor, overrides, partly_overrides, through_numpy
+from mshadowpy._delegation import DECLINED, Declined, GivesTensor, as_tensor, overrides, partly_overrides, through_numpy
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import (
     empty,
@@ -63,7 +63,7 @@ _select = where  # for `copyto`, which has a parameter of that name
 
 
 @partly_overrides(np.copyto)
-def copyto(dst: Any, /, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+def copyto(dst: Any, /, src: Any, casting: Any = "same_kind", where: Any = True) -> Declined | None:
     """Assign `src` to `dst`, at the places where `where` holds."""
     lazy = isinstance(dst, Tensor) and isinstance(src, Tensor)
     lazy = lazy and (src.dtype is dst.dtype or np.can_cast(src.dtype, dst.dtype, casting))
@@ -72,7 +72,8 @@ def copyto(dst: Any, /, src: Any, casting: Any = "same_kind", where: Any = True)
     elif lazy and isinstance(where, Tensor) and where.dtype == bool and where.ndim <= dst.ndim:
         dst[...] = _select(where, src.astype(dst.dtype, copy=False), dst)
     else:
-        return NotImplemented
+        return DECLINED
+    return None
 
 
 def _diagonals(rows: int, columns: int | None, k: int) -> tuple[Tensor, int]:
@@ -107,24 +108,26 @@ def _lower_part(x: Tensor, k: int) -> Tensor:
 
 
 @partly_overrides(np.tril)
-def tril(x: Any, /, k: int = 0) -> Tensor:
+def tril(x: Any, /, k: int = 0) -> Tensor | Declined:
     """Return the matrices on the last two axes, with zeros above the k-th diagonal."""
     x = asarray(x)
-    return where(_lower_part(x, k), x, x.dtype.type(0)) if x.ndim else NotImplemented
+    return where(_lower_part(x, k), x, x.dtype.type(0)) if x.ndim else DECLINED
 
 
 @partly_overrides(np.triu)
-def triu(x: Any, /, k: int = 0) -> Tensor:
+def triu(x: Any, /, k: int = 0) -> Tensor | Declined:
     """Return the matrices on the last two axes, with zeros below the k-th diagonal."""
     x = asarray(x)
-    return where(_lower_part(x, k - 1), x.dtype.type(0), x) if x.ndim else NotImplemented
+    return where(_lower_part(x, k - 1), x.dtype.type(0), x) if x.ndim else DECLINED
 
 
 @partly_overrides(np.meshgrid)
-def meshgrid(*arrays: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> tuple[Tensor, ...]:
+def meshgrid(
+    *arrays: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy"
+) -> tuple[Tensor, ...] | Declined:
     """Return a grid of coordinates for each axis. The grids take no memory until they are used as arrays."""
     if not copy or indexing not in ("xy", "ij") or not all(isinstance(x, Tensor) for x in arrays):
-        return NotImplemented
+        return DECLINED
     axes = list(range(len(arrays)))
     if indexing == "xy":
         axes[:2] = axes[1::-1]

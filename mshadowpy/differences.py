@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from mshadowpy._delegation import GivesTensor, is_real_float, overrides, partly_overrides, through_numpy
+from mshadowpy._delegation import (
+    DECLINED,
+    GivesTensor,
+    call_for_tensor,
+    is_real_float,
+    overrides,
+    partly_overrides,
+    through_numpy,
+)
 from mshadowpy._tensor.convert import asarray
-from mshadowpy._tensor.fallback import call_numpy
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.creation import empty_like
 
@@ -26,15 +33,15 @@ def _along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
 @overrides(np.diff)
 def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Tensor:
     """Return each element less the one before it on an axis, `n` times over."""
-    x = asarray(x)
+    t = asarray(x)
     ends = {name: end for name, end in (("prepend", prepend), ("append", append)) if end is not None}
-    if ends or n < 0 or not x.ndim:
-        return call_numpy(np.diff, x, n, axis, **ends)
-    axis = normalize_axis_index(axis, x.ndim)
+    if ends or n < 0 or not t.ndim:
+        return call_for_tensor(np.diff, t, n, axis, **ends)
+    axis = normalize_axis_index(axis, t.ndim)
     for _ in range(n):
-        later, earlier = x[_along(axis, 1, None)], x[_along(axis, None, -1)]
-        x = later != earlier if x.dtype.kind == "b" else later - earlier
-    return x
+        later, earlier = t[_along(axis, 1, None)], t[_along(axis, None, -1)]
+        t = later != earlier if t.dtype.kind == "b" else later - earlier
+    return t
 
 
 @partly_overrides(np.gradient)
@@ -45,7 +52,7 @@ def gradient(f: Any, /, *spacing: Any, axis: Any = None, edge_order: int = 1) ->
     steps = spacing * len(axes) if len(spacing) == 1 else spacing or (1.0,) * len(axes)
     even = len(steps) == len(axes) and all(isinstance(step, int | float) for step in steps)
     if not (even and edge_order == 1 and is_real_float(f) and all(f.shape[at] > 1 for at in axes)):
-        return NotImplemented
+        return DECLINED
     slopes = []
     for at, step in zip(axes, steps, strict=True):
         slope = empty_like(f)
@@ -67,9 +74,9 @@ def _cumulative(ufunc: np.ufunc, x: Any, axis: int | None, dtype: Any, include_i
 
 def cumulative_sum(x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False) -> Tensor:
     """Return the running sum along an axis, after a zero if `include_initial`."""
-    return call_numpy(_cumulative, np.add, x, axis, dtype, include_initial)
+    return call_for_tensor(_cumulative, np.add, x, axis, dtype, include_initial)
 
 
 def cumulative_prod(x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False) -> Tensor:
     """Return the running product along an axis, after a one if `include_initial`."""
-    return call_numpy(_cumulative, np.multiply, x, axis, dtype, include_initial)
+    return call_for_tensor(_cumulative, np.multiply, x, axis, dtype, include_initial)

@@ -6,8 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from mshadowpy._delegation import as_operand, as_tensor, overrides, partly_overrides
-from mshadowpy._tensor.fallback import call_numpy
+from mshadowpy._delegation import (
+    DECLINED,
+    Declined,
+    as_operand,
+    as_tensor,
+    call_for_tensor,
+    overrides,
+    partly_overrides,
+)
 from mshadowpy._tensor.tensor import Tensor, add_method
 from mshadowpy.creation import zeros_like
 from mshadowpy.elementwise import arctan2, isfinite, isnan, rint, where
@@ -33,11 +40,11 @@ def imag(x: Any, /) -> Tensor:
 
 
 @partly_overrides(np.angle)
-def angle(z: Any, /, deg: bool = False) -> Tensor:
+def angle(z: Any, /, deg: bool = False) -> Tensor | Declined:
     """Return the angles of complex numbers, in radians or degrees."""
     z = as_tensor(z)
     if z.dtype.kind != "c":
-        return NotImplemented
+        return DECLINED
     radians = arctan2(z.imag, z.real)
     return radians * (180 / np.pi) if deg else radians
 
@@ -48,7 +55,7 @@ def round(x: Any, /, decimals: int = 0, out: Any = None) -> Tensor:
     x = as_tensor(x)
     plain = out is None and x.dtype.kind == "f" and type(decimals) is int and abs(decimals) <= EXACT_POWERS_OF_TEN
     if not plain or not x.ndim:
-        return call_numpy(np.round, x, decimals, out)
+        return call_for_tensor(np.round, x, decimals, out)
     if decimals == 0:
         return rint(x)
     scale = 10.0 ** abs(decimals)
@@ -60,27 +67,29 @@ add_method("round", round)
 
 
 @partly_overrides(np.isposinf)
-def isposinf(x: Any, /, out: Any = None) -> Tensor:
+def isposinf(x: Any, /, out: Any = None) -> Tensor | Declined:
     """Return where the elements are positive infinity."""
     x = as_tensor(x)
-    return x == np.inf if out is None and x.dtype.kind == "f" else NotImplemented
+    return x == np.inf if out is None and x.dtype.kind == "f" else DECLINED
 
 
 @partly_overrides(np.isneginf)
-def isneginf(x: Any, /, out: Any = None) -> Tensor:
+def isneginf(x: Any, /, out: Any = None) -> Tensor | Declined:
     """Return where the elements are negative infinity."""
     x = as_tensor(x)
-    return x == -np.inf if out is None and x.dtype.kind == "f" else NotImplemented
+    return x == -np.inf if out is None and x.dtype.kind == "f" else DECLINED
 
 
 @partly_overrides(np.nan_to_num)
-def nan_to_num(x: Any, /, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
+def nan_to_num(
+    x: Any, /, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Tensor | Declined:
     """Replace NaN with `nan`, and infinities with the dtype's extremes or with the numbers given."""
     x = as_tensor(x)
     if copy is not True or x.dtype.kind != "f" or not x.ndim:
-        return NotImplemented
+        return DECLINED
     if not all(given is None or type(given) in (int, float) for given in (nan, posinf, neginf)):
-        return NotImplemented
+        return DECLINED
     limits = np.finfo(x.dtype)
     finite = where(x == np.inf, limits.max if posinf is None else posinf, x)
     finite = where(x == -np.inf, limits.min if neginf is None else neginf, finite)
@@ -102,33 +111,33 @@ def _close(a: Any, b: Any, rtol: Any, atol: Any, equal_nan: bool) -> Tensor | No
 
 
 @partly_overrides(np.isclose)
-def isclose(a: Any, /, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Tensor:
+def isclose(a: Any, /, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Tensor | Declined:
     """Return where `a` is within `atol + rtol * abs(b)` of `b`."""
     close = _close(a, b, rtol, atol, equal_nan)
-    return NotImplemented if close is None else close
+    return DECLINED if close is None else close
 
 
 @partly_overrides(np.allclose)
-def allclose(a: Any, /, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
+def allclose(a: Any, /, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool | Declined:
     """Say whether `isclose` holds everywhere."""
     close = _close(a, b, rtol, atol, equal_nan)
-    return NotImplemented if close is None else bool(close.all())
+    return DECLINED if close is None else bool(close.all())
 
 
 @partly_overrides(np.array_equal)
-def array_equal(a1: Any, /, a2: Any, equal_nan: bool = False) -> bool:
+def array_equal(a1: Any, /, a2: Any, equal_nan: bool = False) -> bool | Declined:
     """Say whether two tensors have the same shape and elements."""
     if equal_nan or not (isinstance(a1, Tensor) and isinstance(a2, Tensor)):
-        return NotImplemented
+        return DECLINED
     return a1.shape == a2.shape and bool((a1 == a2).all())
 
 
 @partly_overrides(np.polyval)
-def polyval(p: Any, /, x: Any) -> Tensor:
+def polyval(p: Any, /, x: Any) -> Tensor | Declined:
     """Return a polynomial's values at `x`, by Horner's rule. The highest power's coefficient comes first."""
     coefficients = as_operand(p)
     if coefficients is None or coefficients.ndim != 1 or not isinstance(x, Tensor):
-        return NotImplemented
+        return DECLINED
     y = zeros_like(x)
     for coefficient in coefficients.numpy():
         y = y * x + coefficient

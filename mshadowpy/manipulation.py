@@ -9,7 +9,7 @@ import numpy as np
 from numpy import broadcast_shapes
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from mshadowpy._delegation import GivesTensor, overrides, through_numpy
+from mshadowpy._delegation import DECLINED, GivesTensor, overrides, through_numpy
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor
@@ -132,7 +132,7 @@ def _on_tensors_only(function: Callable[..., Any]) -> Callable[..., Any]:
     def override(*arrays: Any) -> Any:
         for x in arrays:
             if not isinstance(x, Tensor):
-                return NotImplemented
+                return DECLINED
         return function(*arrays)
 
     return override

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mshadowpy._delegation import overrides, partly_overrides
+from mshadowpy._delegation import DECLINED, Declined, overrides, partly_overrides
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.elementwise import where
 from mshadowpy._tensor.tensor import Tensor
@@ -127,11 +127,11 @@ def count_nonzero(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Te
 
 
 @partly_overrides(np.ptp)
-def ptp(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor:
+def ptp(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor | Declined:
     """Return the greatest element less the least, over axes."""
     tensor = asarray(x)
     if out is not None or tensor.dtype.kind != "f":  # a scalar integer would warn of overflow
-        return NotImplemented
+        return DECLINED
     return tensor.max(axis, keepdims=keepdims) - tensor.min(axis, keepdims=keepdims)
 
 

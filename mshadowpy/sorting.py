@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mshadowpy._delegation import GivesTensor, GivesTensors, through_numpy
-from mshadowpy._tensor.fallback import call_numpy
+from mshadowpy._delegation import GivesTensor, GivesTensors, call_for_tensor, through_numpy
 from mshadowpy._tensor.tensor import Tensor
 
 __all__ = [
@@ -37,7 +36,7 @@ unique_inverse: Callable[..., Any] = through_numpy(np.unique_inverse)
 
 def unique_values(x: Any, /) -> Tensor:
     """Return the distinct elements, in order. The standard leaves the order open, but scikit-learn relies on it."""
-    return call_numpy(np.unique, x, equal_nan=False)
+    return call_for_tensor(np.unique, x, equal_nan=False)
 
 
 def _sort(x: Any, axis: int | None, kind: Any, descending: bool) -> Any:
@@ -60,11 +59,11 @@ def sort(
 
     Only zeros of both signs can show whether a sort is stable, so by default it is the fastest instead.
     """
-    return call_numpy(_sort, x, axis, kind or ("stable" if stable else None), descending)
+    return call_for_tensor(_sort, x, axis, kind or ("stable" if stable else None), descending)
 
 
 def argsort(
     x: Any, /, axis: int | None = -1, kind: Any = None, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
     """Return the positions that sort along an axis. Ties keep their order, unless `stable` is false."""
-    return call_numpy(_argsort, x, axis, kind or ("stable" if stable else None), descending)
+    return call_for_tensor(_argsort, x, axis, kind or ("stable" if stable else None), descending)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import erf
 
-from bench.programs.program import Array, program
+from bench.programs.program import program
+from bench.workload import Array
 
 
 @program(
@@ -33,7 +34,7 @@ def asian_option(shocks: Array, spot: float, strike: float, rate: float, sigma: 
 
 
 @program(lambda rng, n: (100 * np.exp(0.25 / np.sqrt(n) * np.arange(-n, n + 1, 2)), 105.0, 0.03, 0.25), 5000, 20)
-def american_put(final_prices: Array, strike: float, rate: float, sigma: float) -> float:
+def american_put(final_prices: Array, strike: float, rate: float, sigma: float) -> Array:
     """Backward induction on a binomial tree."""
     steps = len(final_prices) - 1
     up, growth = np.exp(sigma / np.sqrt(steps)), np.exp(rate / steps)

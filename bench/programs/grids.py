@@ -1,8 +1,11 @@
 """Partial differential equations and other rules on grids."""
 
+from typing import Any
+
 import numpy as np
 
-from bench.programs.program import Array, Program, program
+from bench.programs.program import Program, program
+from bench.workload import Array
 
 
 @program(lambda rng, n: (rng.random((n, n)), 0.2, 60), 400, 20)
@@ -16,7 +19,7 @@ def heat(u: Array, alpha: float, steps: int) -> Array:
 
 
 @program(lambda rng, n: (rng.normal(size=(n, n)), 1 / n, 1e-6, 200), 200, 16)
-def poisson(source: Array, h: float, tolerance: float, max_iterations: int) -> tuple[Array, list[float]]:
+def poisson(source: Array, h: float, tolerance: float, max_iterations: int) -> tuple[Array, list[np.floating[Any]]]:
     """Jacobi iteration until the relative change is small."""
     p = np.zeros_like(source)
     history = []

@@ -4,7 +4,8 @@ import numpy as np
 import scipy.linalg
 import scipy.special
 
-from bench.programs.program import Array, Program, program
+from bench.programs.program import Program, program
+from bench.workload import Array
 
 
 def _clusters(rng: np.random.Generator, n: int, features: int, k: int) -> Array:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from bench.programs.program import Array, program
+from bench.programs.program import program
+from bench.workload import Array
 
 
 def positive_definite(rng: np.random.Generator, n: int) -> Array:

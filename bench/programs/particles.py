@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from bench.programs.program import Array, program
+from bench.programs.program import program
+from bench.workload import Array
 
 
 @program(lambda rng, n: (rng.normal(size=(n, 3)), rng.normal(size=(n, 3)), rng.random(n) / n, 0.01, 8), 400, 12)
-def n_body(position: Array, velocity: Array, mass: Array, dt: float, steps: int) -> float:
+def n_body(position: Array, velocity: Array, mass: Array, dt: float, steps: int) -> Array:
     """Softened gravity between all pairs, by leapfrog. Returns the kinetic energy."""
 
     def acceleration() -> Array:

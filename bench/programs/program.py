@@ -6,12 +6,10 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bench.check import fault
+from bench.workload import Array, Function
 
-Array = NDArray[Any]
-Function = Callable[..., Any]
 Inputs = Callable[[np.random.Generator, int], tuple[Any, ...]]
 
 
@@ -46,27 +44,26 @@ def program(inputs: Inputs, size: int, small_size: int) -> Callable[[Function], 
 def differences(actual: Run, expected: Run) -> list[str]:
     """How a run's result, and what it left in its arguments, differ from those of NumPy's run."""
     return [
-        *_compare("result", actual.result, expected.result, typed=True),
-        *_compare("arguments", actual.arguments, expected.arguments, typed=True),
+        *_compare("result", actual.result, expected.result),
+        *_compare("arguments", actual.arguments, expected.arguments),
     ]
 
 
-def _compare(place: str, actual: Any, expected: Any, typed: bool) -> Iterator[str]:
-    if typed and type(actual) is not type(expected):
+def _compare(place: str, actual: Any, expected: Any) -> Iterator[str]:
+    if type(actual) is not type(expected):
         yield f"{place}: {type(actual).__name__}, NumPy gives {type(expected).__name__}"
     elif isinstance(expected, tuple | list):
         if len(actual) != len(expected):
             yield f"{place}: {len(actual)} items, NumPy gives {len(expected)}"
         for at, (ours, theirs) in enumerate(zip(actual, expected, strict=False)):
-            yield from _compare(f"{place}[{at}]", ours, theirs, typed)
+            yield from _compare(f"{place}[{at}]", ours, theirs)
     elif isinstance(expected, dict):
-        yield from _compare(place, sorted(actual.items()), sorted(expected.items()), typed)
+        yield from _compare(place, sorted(actual.items()), sorted(expected.items()))
     elif isinstance(expected, np.ndarray | np.generic | float):
         if wrong := fault(_as_reals(actual), [_as_reals(expected)], exact=False):
             yield f"{place}: {wrong}"
     elif hasattr(expected, "__dict__"):
-        # An array that a method stores on its object is not returned, so it may be a tensor.
-        yield from _compare(place, vars(actual), vars(expected), typed=False)
+        yield from _compare(place, vars(actual), vars(expected))
     elif actual != expected:
         yield f"{place}: {actual!r}, NumPy gives {expected!r}"
 

@@ -3,7 +3,8 @@
 import numpy as np
 import scipy.ndimage
 
-from bench.programs.program import Array, program
+from bench.programs.program import program
+from bench.workload import Array
 
 
 @program(lambda rng, n: (rng.integers(256, size=(n, 4 * n // 3, 3), dtype=np.uint8),), 900, 24)

@@ -1,24 +1,31 @@
 cimport cython
-from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
-from cpython.ref cimport Py_INCREF
+from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from mshadowpy._graph.layout cimport Layout, same_layout
+from mshadowpy._ops.dtypes cimport FLOAT32, FLOAT64, MAX_ITEMSIZE
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop
 
 
+# Building `a * b` is mostly the making of a block and a view. So the functions at the end of this file reuse dead ones,
+# and work on bare pointers: Cython's care for references would double their time.
 cdef extern from "Python.h":
     """
-    static inline PyObject *ms_revive(PyObject *object) {
     #if defined(Py_DEBUG) || defined(Py_GIL_DISABLED)
-        return PyObject_Init(object, Py_TYPE(object));
+    #define ms_revive(object) PyObject_Init((object), Py_TYPE(object))
     #else
-        object->ob_refcnt = 1;
-        return object;
+    #define ms_revive(object) ((object)->ob_refcnt = 1)
     #endif
-    }
+    #define ms_own(object) (object)
+    #define ms_set_fields(view, new_block, new_layout) \
+        ((view)->block = (void *)(new_block), (view)->layout = (void *)(new_layout))
     """
-    object revive "ms_revive"(PyObject* dead)
+    void revive "ms_revive"(PyObject* dead)
+    object own "ms_own"(PyObject* reference)  # hands it to Cython
+    void hold "Py_INCREF"(PyObject* held)
+    void let_go "Py_DECREF"(PyObject* held)
+    PyTypeObject* type_of "Py_TYPE"(PyObject* any)
 
 cdef enum:
     MAX_SPARES = 256
@@ -94,13 +101,16 @@ cdef class View:
     cdef void rebind(self, Block block, Layout layout, Py_ssize_t offset) noexcept
 
 
+cdef extern from *:
+    void set_fields "ms_set_fields"(View view, PyObject* block, PyObject* layout)  # with no change to any count
+
 cdef enum:
     READ_ONLY = 1
     PADDING_COPY = 2  # read-only, because it stands where NumPy would have given a view
     VALUE = 4  # stands for a NumPy scalar
 
 
-# Dead objects, kept for reuse. Building `a * b` is mostly the making of a block and a view, and this halves its time.
+# Dead objects, kept for reuse.
 cdef struct Spares:
     int block_count, view_count
     unsigned int epoch  # counts calls of fused functions
@@ -111,7 +121,7 @@ cdef struct Spares:
 
 cdef Spares spares
 
-cdef View allocate_view()
+cdef int add_spares() except -1  # so that there is a block and a view
 cdef uint64_t new_stamp() noexcept
 cdef list reachable_readers(Block block)
 cdef Block orphan_over_budget()
@@ -122,59 +132,73 @@ cdef inline bint is_pending(Block block) noexcept:
 
 
 cdef inline bint is_view(object candidate) noexcept:
-    return Py_TYPE(candidate) == spares.view_type or isinstance(candidate, View)
+    return points_to_view(<PyObject*>candidate)
 
 
-cdef inline Block new_block(Py_ssize_t size_bytes):
-    cdef Block block
-    if spares.block_count:
-        spares.block_count -= 1
-        block = <Block>revive(spares.blocks[spares.block_count])
-    else:
-        block = Block.__new__(Block)
-    block.size_bytes = size_bytes
+cdef inline bint points_to_view(PyObject* candidate) noexcept:
+    cdef PyTypeObject* kind = type_of(candidate)
+    if kind == spares.view_type:
+        return True
+    return kind != <PyTypeObject*>float and kind != <PyTypeObject*>int and isinstance(<object>candidate, View)
+
+
+cdef inline PyObject* take_block(Py_ssize_t size_bytes) except NULL:
+    if spares.block_count == 0:
+        add_spares()
+    spares.block_count -= 1
+    cdef PyObject* block = spares.blocks[spares.block_count]
+    revive(block)
+    (<Block>block).size_bytes = size_bytes
     return block
 
 
-cdef inline View new_view(Block block, Layout layout, Py_ssize_t offset, int flags):
-    cdef View view
-    if spares.view_count:
-        spares.view_count -= 1
-        view = <View>revive(spares.views[spares.view_count])
-    else:
-        view = allocate_view()
-    block.handles += 1
-    view.block = block
-    view.layout = layout
-    view.offset_bytes = offset
-    view.flags = flags
-    view.epoch = spares.epoch
+cdef inline PyObject* take_view(PyObject* block, PyObject* layout, Py_ssize_t offset, int flags) except NULL:
+    if spares.view_count == 0:
+        add_spares()
+    spares.view_count -= 1
+    cdef PyObject* view = spares.views[spares.view_count]
+    revive(view)
+    hold(block)
+    hold(layout)
+    (<Block>block).handles += 1
+    set_fields(<View>view, block, layout)
+    (<View>view).offset_bytes = offset
+    (<View>view).flags = flags
+    (<View>view).epoch = spares.epoch
     return view
+
+
+cdef inline Block new_block(Py_ssize_t size_bytes):
+    return <Block>own(take_block(size_bytes))
+
+
+cdef inline View new_view(Block block, Layout layout, Py_ssize_t offset, int flags):
+    return <View>own(take_view(<PyObject*>block, <PyObject*>layout, offset, flags))
 
 
 cdef inline Py_ssize_t live_views() noexcept:
     return spares.allocated_views - spares.view_count
 
 
-cdef inline void connect(Block reader, int position, View operand) noexcept:
-    cdef Edge* edge = &reader.edges[position]
-    cdef PyObject* block = <PyObject*>operand.block
-    edge.block = block
-    edge.layout = <PyObject*>operand.layout
-    Py_INCREF(<object>block)
-    Py_INCREF(<object>edge.layout)
-    edge.offset = operand.offset_bytes
-    edge.reader = <PyObject*>reader
-    edge.link = &(<Block>block).readers
-    edge.next_reader = (<Block>block).readers
-    if edge.next_reader:
-        edge.next_reader.link = &edge.next_reader
+cdef inline void connect(PyObject* reader, int position, PyObject* operand) noexcept:
+    """Make a view one of a block's operands."""
+    cdef Edge* edge = &(<Block>reader).edges[position]
+    cdef PyObject* block = <PyObject*>(<View>operand).block
+    cdef PyObject* layout = <PyObject*>(<View>operand).layout
+    cdef Edge* following = (<Block>block).readers
+    # These three are zero in a block that is not pending.
+    cdef int weight = (<Block>reader).weight + (<Block>block).weight, cost = (<Block>reader).cost + (<Block>block).cost
+    cdef bint reduces = (<Block>reader).reduces | (<Block>block).reduces
+    edge[0] = Edge(block, layout, (<View>operand).offset_bytes, following, &(<Block>block).readers, reader)
+    (<Block>reader).weight = weight
+    (<Block>reader).cost = min(cost, <int>MAX_COST)
+    (<Block>reader).reduces = reduces
     (<Block>block).readers = edge
     (<Block>block).reader_count += 1
-    # These are all zero in a block that is not pending.
-    reader.weight += (<Block>block).weight
-    reader.cost = min(reader.cost + (<Block>block).cost, <int>MAX_COST)
-    reader.reduces |= (<Block>block).reduces
+    hold(block)
+    hold(layout)
+    if following:
+        following.link = &edge.next_reader
 
 
 cdef inline bint is_foreign(View view) noexcept:
@@ -188,3 +212,13 @@ cdef inline bint is_whole(View view) noexcept:
 
 cdef inline char* scalar_bytes(Edge* edge) noexcept:
     return <char*>&edge.offset
+
+
+cdef inline void copy_scalar(char* place, Edge* edge, int code) noexcept:
+    """Read no more than was just written, or the processor would wait for that write to finish."""
+    if code == FLOAT32:
+        memcpy(place, scalar_bytes(edge), 4)
+    elif code == FLOAT64:
+        memcpy(place, scalar_bytes(edge), 8)
+    else:
+        memcpy(place, scalar_bytes(edge), MAX_ITEMSIZE)

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Realloc
-from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
+from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uint64_t
 
@@ -64,22 +64,21 @@ cdef inline void note_if_orphan(Block block) noexcept:
         add_orphan(block)
 
 
-cdef inline void release_edges(Block block) noexcept:
+cdef inline void release_edges(PyObject* block) noexcept:
     cdef PyObject* operands[MAX_OPERANDS]
     cdef Edge* edge
-    cdef int position, count = block.edge_count
-    block.edge_count = 0
+    cdef int position, count = (<Block>block).edge_count
+    (<Block>block).edge_count = 0
     # Freeing an operand can run any Python code, so the lists are put right first.
     for position in range(count):
-        edge = &block.edges[position]
+        edge = &(<Block>block).edges[position]
         operands[position] = edge.block
         if edge.block:
             edge.link[0] = edge.next_reader
             if edge.next_reader:
                 edge.next_reader.link = edge.link
             (<Block>edge.block).reader_count -= 1
-            Py_XDECREF(edge.layout)
-            edge.block = NULL
+            let_go(edge.layout)
     for position in range(count):
         Py_XDECREF(operands[position])
 
@@ -95,7 +94,7 @@ cdef void destroy_block(PyObject* block) noexcept:
         (<Block>block).data = NULL
         (<Block>block).owner = NULL
         (<Block>block).writers = 0
-    release_edges(<Block>block)
+    release_edges(block)
     Py_XDECREF((<Block>block).layout)
     Py_XDECREF((<Block>block).nominal)
     (<Block>block).layout = (<Block>block).nominal = NULL
@@ -112,17 +111,20 @@ cdef void destroy_block(PyObject* block) noexcept:
 
 cdef void destroy_view(PyObject* view) noexcept:
     cdef PyObject* weak_references = (<PyObject**>(<char*>view + (<TypeSlots*>spares.view_type).tp_weaklistoffset))[0]
-    if Py_TYPE(<object>view) != spares.view_type or weak_references or spares.view_count == MAX_SPARES:
-        spares.allocated_views -= Py_TYPE(<object>view) == spares.view_type
+    cdef PyObject* block = <PyObject*>(<View>view).block
+    cdef PyObject* layout = <PyObject*>(<View>view).layout
+    cdef bint is_plain = type_of(view) == spares.view_type
+    if not is_plain or weak_references or spares.view_count == MAX_SPARES or block == <PyObject*>None:
+        spares.allocated_views -= is_plain
         free_view(view)
         return
-    cdef Block block = (<View>view).block
-    (<View>view).block = None
     spares.views[spares.view_count] = view
     spares.view_count += 1
-    if block is not None:
-        block.handles -= 1
-        note_if_orphan(block)
+    (<Block>block).handles -= 1
+    if (<Block>block).data:
+        note_if_orphan(<Block>block)
+    let_go(layout)
+    let_go(block)
 
 
 @cython.final
@@ -134,7 +136,7 @@ cdef class Block:
         self.state = state
         self.weight = self.cost = self.reduces = 0
         note_if_orphan(self)
-        release_edges(self)
+        release_edges(<PyObject*>self)
 
     cdef void release_handle(self) noexcept:
         self.handles -= 1
@@ -181,9 +183,15 @@ def set_view_type(type subclass):
     (<TypeSlots*>subclass).tp_dealloc = destroy_view
 
 
-cdef View allocate_view():
-    spares.allocated_views += 1
-    return (<object>spares.view_type).__new__(<object>spares.view_type)
+cdef int add_spares() except -1:
+    cdef View view
+    while spares.block_count == 0 or spares.view_count == 0:
+        view = (<object>spares.view_type).__new__(<object>spares.view_type)
+        spares.allocated_views += 1
+        view.block = Block.__new__(Block)
+        view.block.handles = 1
+        view = None
+    return 0
 
 
 cdef uint64_t new_stamp() noexcept:

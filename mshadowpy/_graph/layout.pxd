@@ -72,9 +72,15 @@ cdef inline bint same_layout(Layout a, Layout b) noexcept:
     return True
 
 
+cdef inline bint gives_own_layout(void* dtype, void** operands, int count) noexcept:
+    """Say whether the result has the first operand's layout, where that is plain to see."""
+    if count == 1 or (count == 2 and operands[0] == operands[1]):
+        return (<Layout>operands[0]).is_result and <void*>(<Layout>operands[0]).dtype == dtype
+    return False
+
+
 cdef inline Layout result_layout(str name, DType dtype, void** operands, int count):
     """The layout of an element-wise result, from those of its array operands."""
-    if count == 1 or (count == 2 and operands[0] == operands[1]):
-        if (<Layout>operands[0]).is_result and (<Layout>operands[0]).dtype is dtype:
-            return <Layout>operands[0]
+    if gives_own_layout(<void*>dtype, operands, count):
+        return <Layout>operands[0]
     return find_result_layout(name, dtype, operands, count)

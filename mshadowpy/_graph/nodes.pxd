@@ -11,7 +11,7 @@ cdef enum:
 
 # An operand is a view, or a number that is packed as the loop's input dtype; None is returned if one does not fit.
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout)
-cdef View map_view(Loop loop, PyObject** operands, Layout layout)
+cdef object map_view(Loop loop, PyObject** operands)
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims)
 cdef Block product_node(View left, View right)  # of two matrices of one dtype
 cdef Block index_node(Py_ssize_t length, int code)  # of an int32 or int64 dtype

@@ -5,51 +5,79 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport (
-    INDEX, MAP, MAX_COST, PRODUCT, REDUCE, Block, State, View, connect, is_pending, is_view, new_block, new_stamp, scalar_bytes
+    INDEX, MAP, MAX_COST, PRODUCT, REDUCE, Block, Edge, State, View, connect, copy_scalar, hold, is_pending, let_go,
+    new_stamp, own, points_to_view, scalar_bytes, spares, take_block, take_view
 )
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, result_layout
-from mshadowpy._ops.dtypes cimport dtype_at, is_python_number, pack_number
+from mshadowpy._graph.layout cimport (
+    MAX_DIMS, Layout, dense_layout, find_result_layout, gives_own_layout, result_layout
+)
+from mshadowpy._ops.dtypes cimport dtype_at, pack_number
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, cast_loop
 from mshadowpy._ops.order cimport CHAIN, MIN_KEPT_RUN
 
 
-cdef inline Block pending_block(State state, Layout layout, PyObject* loop):
-    cdef Block block = new_block(layout.size * layout.dtype.itemsize)
-    Py_INCREF(layout)
-    block.layout = <PyObject*>layout
-    block.loop = loop
-    block.state = state
-    block.weight = 1
+cdef inline PyObject* start_node(State state, PyObject* layout, PyObject* loop) except NULL:
+    cdef PyObject* block = take_block((<Layout>layout).size * (<Layout>layout).dtype.itemsize)
+    hold(layout)
+    (<Block>block).layout = layout
+    (<Block>block).loop = loop
+    (<Block>block).state = state
+    (<Block>block).weight = 1
     return block
+
+
+cdef inline Block pending_block(State state, Layout layout, PyObject* loop):
+    return <Block>own(start_node(state, <PyObject*>layout, loop))
+
+
+cdef inline int build_map(Loop loop, PyObject** operands, PyObject* layout, PyObject** built) except -1:
+    """Set `built` to a new reference, or to NULL if a number does not fit."""
+    cdef void* layouts[MAX_OPERANDS]
+    cdef Edge numbers[MAX_OPERANDS]
+    cdef int position, count = 0, views = 0, arity = loop.arity
+    built[0] = NULL
+    for position in range(arity):
+        if points_to_view(operands[position]):
+            layouts[count] = <void*>(<View>operands[position]).layout
+            count += 1
+            views |= 1 << position
+        elif not pack_number(operands[position], loop.input_codes[position], scalar_bytes(&numbers[position])):
+            return 0
+    if layout == NULL and gives_own_layout(<PyObject*>loop.result, layouts, count):
+        layout = <PyObject*>layouts[0]
+    cdef PyObject* block
+    if layout:
+        block = start_node(MAP, layout, <PyObject*>loop)
+    else:
+        found = find_result_layout(loop.name, loop.result, layouts, count)
+        block = start_node(MAP, <PyObject*>found, <PyObject*>loop)
+    (<Block>block).cost = loop.cost
+    (<Block>block).edge_count = arity
+    for position in range(arity):
+        if views >> position & 1:
+            connect(block, position, operands[position])
+        else:
+            (<Block>block).edges[position].block = NULL
+            copy_scalar(scalar_bytes(&(<Block>block).edges[position]), &numbers[position], loop.input_codes[position])
+    built[0] = block
+    return 0
 
 
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout):
     """Without a `layout`, the result gets the one that NumPy would give it."""
-    cdef void* layouts[MAX_OPERANDS]
-    cdef bint has_view[MAX_OPERANDS]
-    cdef int position, count = 0
-    for position in range(loop.arity):
-        has_view[position] = not is_python_number(<object>operands[position]) and is_view(<object>operands[position])
-        if has_view[position]:
-            layouts[count] = <void*>(<View>operands[position]).layout
-            count += 1
-    if layout is None:
-        layout = result_layout(loop.name, loop.result, layouts, count)
-    cdef Block block = pending_block(MAP, layout, <PyObject*>loop)
-    block.cost = loop.cost
-    for position in range(loop.arity):
-        block.edges[position].block = NULL
-        block.edge_count += 1
-        if has_view[position]:
-            connect(block, position, <View>operands[position])
-        elif not pack_number(<object>operands[position], loop.input_codes[position], scalar_bytes(&block.edges[position])):
-            return None
-    return block
+    cdef PyObject* block
+    build_map(loop, operands, NULL if layout is None else <PyObject*>layout, &block)
+    return <Block>own(block) if block else None
 
 
-cdef View map_view(Loop loop, PyObject** operands, Layout layout):
-    cdef Block node = map_node(loop, operands, layout)
-    return None if node is None else view_of(node)
+cdef object map_view(Loop loop, PyObject** operands):
+    cdef PyObject* block
+    build_map(loop, operands, NULL, &block)
+    if block == NULL or spares.view_count == 0 or (<Block>block).size_bytes == 0:
+        return view_of(<Block>own(block)) if block else None
+    cdef PyObject* view = take_view(block, (<Block>block).layout, 0, 0)
+    let_go(block)
+    return own(view)
 
 
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
@@ -79,7 +107,7 @@ cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
             kept += 1
     cdef Block block = pending_block(REDUCE, dense_layout(loop.result, ndim, shape, order), <PyObject*>loop)
     block.edge_count = 1
-    connect(block, 0, operand)
+    connect(<PyObject*>block, 0, <PyObject*>operand)
     Py_INCREF(nominal)
     block.nominal = <PyObject*>nominal
     block.reduces = True
@@ -93,8 +121,8 @@ cdef Block product_node(View left, View right):
     cdef Py_ssize_t[2] shape = [left.layout.shape[0], right.layout.shape[1]]
     cdef Block block = pending_block(PRODUCT, dense_layout(left.layout.dtype, 2, shape, NULL), NULL)
     block.edge_count = 2
-    connect(block, 0, left)
-    connect(block, 1, right)
+    connect(<PyObject*>block, 0, <PyObject*>left)
+    connect(<PyObject*>block, 1, <PyObject*>right)
     block.cost = MAX_COST
     block.reduces = False
     return block
@@ -112,7 +140,7 @@ cdef void read_back(Block block, View target) noexcept:
     block.loop = <PyObject*>copy
     block.weight = block.edge_count = 1
     block.fused_in = 0
-    connect(block, 0, target)
+    connect(<PyObject*>block, 0, <PyObject*>target)
 
 
 cdef void refresh_costs(Block block, uint64_t stamp) noexcept:

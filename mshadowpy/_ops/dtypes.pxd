@@ -1,8 +1,11 @@
 cimport cython
 cimport numpy as cnp
-from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.object cimport PyObject, PyTypeObject
 from libc.string cimport memcpy
 
+
+cdef extern from "Python.h":
+    double float_value "PyFloat_AS_DOUBLE"(PyObject* number)
 
 cdef enum:
     BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64
@@ -44,8 +47,8 @@ cdef inline bint pack_real(double real, int code, char* place) noexcept:
     return code == FLOAT32 or code == FLOAT64
 
 
-cdef inline bint pack_number(object number, int code, char* place) except -1:
+cdef inline bint pack_number(PyObject* number, int code, char* place) except -1:
     """Write a number as the dtype `code`, as NumPy converts it. Return False if it does not fit."""
-    if type(number) is float and pack_real(PyFloat_AS_DOUBLE(number), code, place):
+    if number.ob_type == <PyTypeObject*>float and pack_real(float_value(number), code, place):
         return True
-    return pack_any_number(number, code, place)
+    return pack_any_number(<object>number, code, place)

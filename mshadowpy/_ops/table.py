@@ -15,7 +15,7 @@ from mshadowpy._ops import casts, division
 from mshadowpy._ops.builder import DType, Value, copysign, select, sqrt
 
 # Costs are in vector additions of 4-byte elements.
-DIVISION_COST = 6
+DIVISION_COST = 8
 GATHER_COST = 8
 MATH_COST = 20
 BORROWED_COST = 40  # most of the loops that have no entry are scalar

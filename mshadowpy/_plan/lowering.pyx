@@ -3,9 +3,8 @@
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from libc.stdint cimport uint8_t, uint64_t
-from libc.string cimport memcpy
 
-from mshadowpy._graph.block cimport INDEX, PRODUCT, REDUCE, Block, Edge, View, is_pending, new_stamp, scalar_bytes
+from mshadowpy._graph.block cimport INDEX, PRODUCT, REDUCE, Block, Edge, View, copy_scalar, is_pending, new_stamp
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, same_layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport MAX_NODES
 from mshadowpy._ops.dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, MAX_ITEMSIZE
@@ -239,7 +238,7 @@ cdef inline int cast(Lowering self, int value, int dtype) noexcept:
 
 cdef inline int visit_scalar(Lowering self, Edge* edge, int dtype) noexcept:
     cdef char* copy = self.scalars + self.scalar_bytes
-    memcpy(copy, scalar_bytes(edge), MAX_ITEMSIZE)
+    copy_scalar(copy, edge, dtype)
     self.scalar_bytes += MAX_ITEMSIZE
     return add_access(self, add_value(self, LOAD, dtype, 0, 0, dtype, False), copy, NULL, CONSTANT, NO_STRIDES)
 

@@ -3,7 +3,6 @@ from cpython.object cimport PyObject
 from mshadowpy._plan.domain cimport Strides
 from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._plan.lowering cimport Access
-from mshadowpy._runtime.threads cimport MAX_THREADS
 from mshadowpy._runtime.tiling cimport Tiling
 
 
@@ -13,7 +12,7 @@ cdef struct Job:
     const Geometry* geometry
     const Access* accesses
     const Strides* strides
-    int access_count
+    int access_count, strides_count
     Tiling tiling
     bint stream
     bint outer_first  # consecutive tiles differ in their outer position, so that packed operands are reused
@@ -24,8 +23,7 @@ cdef struct Job:
     const Py_ssize_t* partial_itemsizes
     char* frames  # the scratch of each worker
     Py_ssize_t frame_bytes
-    char ready[MAX_THREADS]  # whose frame is set up
 
 
 cdef Py_ssize_t frame_size(const Job* job) noexcept nogil
-cdef void run_tile(void* job, int worker, Py_ssize_t tile) noexcept nogil
+cdef void run_tile(void* job, int worker, Py_ssize_t tile, bint is_first) noexcept nogil

@@ -7,7 +7,7 @@ from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._runtime.packing cimport Packed, Tile, divide, group_offset, pack, unpack
 from mshadowpy._runtime.program cimport COMPUTE, PACK, Buffer, Program, Stage
 from mshadowpy._runtime.routine cimport Call, Operand
-from mshadowpy._storage.system cimport ceil_div, round_up
+from mshadowpy._storage.system cimport ceil_div, prefetch, round_up
 
 cdef enum:
     LINE_BYTES = 64
@@ -190,12 +190,29 @@ cdef inline void bind_partials(const Job* job, Operand* slots, const Tile* tile,
             slots[position] = results_at(job.partials[position] + first * itemsize, itemsize, along)
 
 
-cdef void run_tile(void* untyped, int worker, Py_ssize_t number) noexcept nogil:
+cdef void fetch_job(const Job* job) noexcept nogil:
+    """Ask for all that the caller has just written at once: line after line, it would take a microsecond or two."""
+    cdef int position
+    prefetch(&job.frames)
+    prefetch(job.program)
+    prefetch(<char*>job.program + LINE_BYTES)
+    prefetch(&job.geometry.outer)
+    prefetch(&job.geometry.reduced)
+    for position in range(job.strides_count):
+        prefetch(&job.strides[position])
+    for position in range(0, job.access_count + 1, 2):
+        prefetch(&job.accesses[position])
+    for position in range(job.access_count):
+        prefetch(job.accesses[position].data)
+
+
+cdef void run_tile(void* untyped, int worker, Py_ssize_t number, bint is_first) noexcept nogil:
     cdef Job* job = <Job*>untyped
     cdef const Geometry* geometry = job.geometry
+    if is_first and worker:
+        fetch_job(job)
     cdef Frame* frame = <Frame*>(job.frames + worker * job.frame_bytes)
-    if not job.ready[worker]:
-        job.ready[worker] = True
+    if is_first:
         lay_out_frame(job, <char*>frame)
 
     cdef Py_ssize_t outer = divide(&number, geometry.outer.length) if job.outer_first else 0

@@ -10,7 +10,6 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
-from libc.string cimport memset
 
 from mshadowpy._graph.block cimport MEMORY, Block, is_pending
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
@@ -167,6 +166,7 @@ cdef int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols)
     cdef Py_ssize_t tile
     job.program = <PyObject*>program
     job.access_count = self.access_count
+    job.strides_count = self.domain.strides_count
     job.stream = points * program.streamed_bytes >= STREAMED_BYTES
     job.outer_first = self.geometry.outer.count and (self.geometry.interleaved or packs_repeat(self, program))
     job.tiling.rows = rows
@@ -178,11 +178,9 @@ cdef int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols)
         grow_arena(self, threads * job.frame_bytes)
     job.frames = self.arena
     if threads == 1 and work_ns < KEEP_GIL_NS:
-        job.ready[0] = False
         for tile in range(job.tiling.count):
-            run_tile(job, 0, tile)
+            run_tile(job, 0, tile, tile == 0)
         return 0
-    memset(job.ready, 0, threads)
     # A write is never left half done, so it is not interrupted.
     return run_released(self, threads, 1 if self.write_count else <Py_ssize_t>(work_ns / threads / SIGNAL_NS) + 1)
 

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from mshadowpy._runtime.jit import Compiler
 
 # Rough times, which decide only how many threads to use and when to compile.
-COST_NS = 0.04  # for one unit of a loop's cost, on a 4-byte element
-BYTE_NS = 0.02
+COST_NS = 0.045  # for one unit of a loop's cost, on a 4-byte element
+BYTE_NS = 0.012
 STAGE_COST = 3  # what a value costs more when it goes through scratch
 
 DEBUG = int(os.environ.get("MSHADOWPY_DEBUG") or 0)

@@ -2,7 +2,8 @@ cdef enum:
     MAX_THREADS = 256
 
 # `worker` is 0 for the caller, and below the number of threads. No two calls with the same one run at once.
-ctypedef void (*TileRunner)(void* job, int worker, Py_ssize_t tile) noexcept nogil
+# `is_first` marks the first call that each gets from one `run_tiles`.
+ctypedef void (*TileRunner)(void* job, int worker, Py_ssize_t tile, bint is_first) noexcept nogil
 
 cdef int threads_for(double work_ns, int others) noexcept  # beside `others` passes; needs the GIL, and starts workers
 cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads) noexcept nogil

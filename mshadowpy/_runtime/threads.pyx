@@ -8,7 +8,7 @@ from cpython.pythread cimport (
 )
 from libc.stdint cimport int64_t
 
-from mshadowpy._storage.system cimport atomic_add, atomic_exchange, atomic_load, now_ns, pause, yield_core
+from mshadowpy._storage.system cimport atomic_add, atomic_exchange, atomic_load, now_ns, pause, prefetch, yield_core
 
 from mshadowpy._runtime.cores import default_threads
 
@@ -17,7 +17,7 @@ cdef extern from "pythread.h":
 
 cdef enum:
     SPIN_NS = 100000  # an idle worker looks for a job this long, which is too short to hold up BLAS, then sleeps
-    SHARE_NS = 3000  # the least work that is worth handing to one more thread that is awake
+    SHARE_NS = 3500  # the least work that is worth handing to one more thread that is awake
     WAKE_NS = 40000  # and to one that must be woken first
 
 # Each on its own cache lines.
@@ -55,12 +55,15 @@ cdef void work(int worker) noexcept nogil:
     cdef Share* share
     cdef int64_t tile
     cdef int turn
+    cdef bint is_first = True
     for turn in range(pool.threads):
         share = &shares[(worker + turn) % pool.threads]
-        while atomic_load(&share.next) < share.end:
+        while turn == 0 or atomic_load(&share.next) < share.end:
             tile = atomic_add(&share.next, 1)
-            if tile < share.end:
-                pool.runner(pool.job, worker, share.first + share.end - 1 - tile if pool.backwards else tile)
+            if tile >= share.end:
+                break
+            pool.runner(pool.job, worker, share.first + share.end - 1 - tile if pool.backwards else tile, is_first)
+            is_first = False
 
 
 cdef inline bint is_new(int64_t serial, int64_t done) noexcept nogil:
@@ -91,6 +94,9 @@ cdef void serve(void* number) noexcept nogil:
             atomic_exchange(&workers[worker].asleep, 1)
             PyThread_acquire_lock(workers[worker].bell, WAIT_LOCK)
         needed = True
+        prefetch(&shares[worker])
+        prefetch(pool.job)
+        prefetch(<char*>pool.job + 64)
         atomic_add(&pool.inside, 1)
         serial = atomic_load(&pool.serial)
         if is_new(serial, done):
@@ -111,7 +117,7 @@ cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t e
     threads = <int>min(threads, end - first)
     if threads < 2 or atomic_exchange(&pool.taken, 1):
         for tile in range(first, end):
-            runner(job, 0, first + end - 1 - tile if reverse else tile)
+            runner(job, 0, first + end - 1 - tile if reverse else tile, tile == first)
         return
     pool.runner = runner
     pool.job = job

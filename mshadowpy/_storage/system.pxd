@@ -13,6 +13,7 @@ cdef extern from *:
     #define ms_exchange(p, v) InterlockedExchange64((p), (v))
     #define ms_add(p, v) InterlockedExchangeAdd64((p), (v))
     #define ms_pause() YieldProcessor()
+    #define ms_prefetch(p) PreFetchCacheLine(PF_TEMPORAL_LEVEL_1, (p))
     #define ms_yield() SwitchToThread()
     #define ms_aligned(n) _aligned_malloc((n), 64)
     #define ms_free_aligned(p) _aligned_free(p)
@@ -39,6 +40,7 @@ cdef extern from *:
     #else
     #define ms_pause() ((void)0)
     #endif
+    #define ms_prefetch(p) __builtin_prefetch(p)
     #define ms_yield() sched_yield()
     #define ms_free_aligned(p) free(p)
     #define ms_unmap(p, n) munmap((p), (n))
@@ -75,6 +77,7 @@ cdef extern from *:
     int64_t atomic_exchange "ms_exchange"(int64_t* place, int64_t value) noexcept nogil
     int64_t atomic_add "ms_add"(int64_t* place, int64_t value) noexcept nogil  # returns the earlier value
     void pause "ms_pause"() noexcept nogil
+    void prefetch "ms_prefetch"(const void* place) noexcept nogil  # any address will do
     void yield_core "ms_yield"() noexcept nogil
     int64_t now_ns "ms_now"() noexcept nogil
 

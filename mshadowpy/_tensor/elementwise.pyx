@@ -3,10 +3,10 @@
 import numpy as np
 
 cimport numpy as cnp
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 from libc.math cimport frexp
 
-from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole
+from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole, points_to_view
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, map_view
 from mshadowpy._ops.dtypes cimport (
@@ -31,7 +31,7 @@ cdef enum:
 
 cdef dict by_name = {}, by_ufunc = {}
 cdef object MISSING = object()
-cdef object MIN_DIVISOR = 2.0 ** -100, MAX_DIVISOR = 2.0 ** 100  # with reciprocals that are normal in float32
+cdef object MAX_DIVISOR = 1 << 29
 
 
 cdef class Function(Operation):
@@ -145,13 +145,13 @@ cdef inline int operand_key(int count, PyObject** operands, bint* foreign) excep
     """The key of the operands' dtypes, or -1 if one is neither a view nor a number."""
     cdef int position, code, key = 0
     for position in range(count - 1, -1, -1):
-        if type(<object>operands[position]) is float:
-            code = WEAK_FLOAT
-        elif type(<object>operands[position]) is int:
-            code = WEAK_INT
-        elif is_view(<object>operands[position]):
+        if points_to_view(operands[position]):
             code = (<View>operands[position]).layout.dtype.code
-            foreign[0] |= is_foreign(<View>operands[position])
+            foreign[0] |= (<View>operands[position]).block.writers
+        elif operands[position].ob_type == <PyTypeObject*>float:
+            code = WEAK_FLOAT
+        elif operands[position].ob_type == <PyTypeObject*>int:
+            code = WEAK_INT
         else:
             code = other_code(<object>operands[position])
             if code < 0:
@@ -196,8 +196,9 @@ cdef Block quotient_node(Loop loop, PyObject** operands, Layout layout):
     cdef int exponent
     cdef int code = loop.result.code
     divisor = <object>operands[1]
-    if (code == FLOAT32 or code == FLOAT64) and is_python_number(divisor) and MIN_DIVISOR <= divisor <= MAX_DIVISOR:
-        if frexp(divisor, &exponent) == 0.5:
+    cdef bint is_small = type(divisor) is float or (type(divisor) is int and -MAX_DIVISOR < divisor < MAX_DIVISOR)
+    if (code == FLOAT32 or code == FLOAT64) and is_small:
+        if frexp(divisor, &exponent) == 0.5 and -100 < exponent < 100:  # so the reciprocal is normal in float32
             reciprocal = <object>(1.0 / <double>divisor)
             factors[:] = [operands[0], <PyObject*>reciprocal]
             return map_node(uniform_loop(MULTIPLY, code), factors, layout)
@@ -278,12 +279,15 @@ cdef object apply(Function function, PyObject** operands):
     if key < 0 or foreign:
         converted = as_operands(function.arity, operands)
         view = None if converted is None else apply_to_foreign(function, converted)
-    elif function is POWER or function is DIVIDE or function.loops == NULL or function.loops[key] == NULL:
+    elif function.loops == NULL or function.loops[key] == NULL or function is POWER or (
+            function is DIVIDE and not points_to_view(operands[1])):
         view = build(function, operands, None)
     else:
-        view = map_view(<Loop>function.loops[key], operands, None)
-        if view is not None and view.block.weight > MAX_NODES:
-            keep_cap(view.block)
+        result = map_view(<Loop>function.loops[key], operands)
+        if result is None or ((<View>result).block.weight <= MAX_NODES and (<View>result).layout.ndim):
+            return result
+        view = <View>result
+        keep_cap(view.block)
     if view is None or view.layout.ndim or function.arity == 3:  # `where` gives an array even with no axes
         return view
     return finish(view)

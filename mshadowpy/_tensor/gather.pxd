@@ -1,4 +1,5 @@
 from mshadowpy._graph.block cimport View
 
 
+cdef bint check_range(View index, int axis, Py_ssize_t length) except -1
 cdef View gather_if_large(View source, object index)  # `source[index]`, or None where NumPy does it as well

@@ -13,6 +13,7 @@ from mshadowpy._tensor.elementwise cimport Function, apply, apply_into, function
 from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.matmul cimport matmul
 from mshadowpy._tensor.reduce cimport ALL, ANY, MAX, MIN, PROD, SUM, reduce
+from mshadowpy._tensor.scatter cimport scatter_rows
 
 from mshadowpy._tensor.overrides import OVERRIDES
 
@@ -75,6 +76,8 @@ cdef object array_ufunc(object ufunc, str method, tuple inputs, dict keywords):
     result = None
     if method == "__call__":
         result = call_ufunc(ufunc, inputs, keywords)
+    elif method == "at" and len(inputs) == 3 and scatter_rows(function_for(ufunc), inputs[0], inputs[1], inputs[2]):
+        return None
     elif method == "outer" and not keywords and function_for(ufunc) is not None:
         result = outer(function_for(ufunc), inputs)
     elif method == "reduce" and ufunc in STATISTICS and isinstance(inputs[0], View):

@@ -113,8 +113,9 @@ cdef enum:
 # Dead objects, kept for reuse.
 cdef struct Spares:
     int block_count, view_count
-    unsigned int epoch  # counts calls of fused functions
+    unsigned int epoch  # counts the outermost calls of fused functions
     Py_ssize_t allocated_views
+    Py_ssize_t old_deaths  # of views from an earlier epoch
     PyTypeObject* view_type  # the class that programs see
     PyObject* blocks[MAX_SPARES]
     PyObject* views[MAX_SPARES]
@@ -176,8 +177,9 @@ cdef inline View new_view(Block block, Layout layout, Py_ssize_t offset, int fla
     return <View>own(take_view(<PyObject*>block, <PyObject*>layout, offset, flags))
 
 
-cdef inline Py_ssize_t live_views() noexcept:
-    return spares.allocated_views - spares.view_count
+cdef inline Py_ssize_t view_balance() noexcept:
+    """A count that, over any time, rises by at least the number of views that were made then and are still alive."""
+    return spares.allocated_views - spares.view_count + spares.old_deaths
 
 
 cdef inline void connect(PyObject* reader, int position, PyObject* operand) noexcept:

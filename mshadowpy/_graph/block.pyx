@@ -114,6 +114,8 @@ cdef void destroy_view(PyObject* view) noexcept:
     cdef PyObject* block = <PyObject*>(<View>view).block
     cdef PyObject* layout = <PyObject*>(<View>view).layout
     cdef bint is_plain = type_of(view) == spares.view_type
+    if (<View>view).epoch != spares.epoch:
+        spares.old_deaths += is_plain
     if not is_plain or weak_references or spares.view_count == MAX_SPARES or block == <PyObject*>None:
         spares.allocated_views -= is_plain
         free_view(view)
@@ -190,6 +192,7 @@ cdef int add_spares() except -1:
         spares.allocated_views += 1
         view.block = Block.__new__(Block)
         view.block.handles = 1
+        view.epoch = spares.epoch
         view = None
     return 0
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
-CGROUP_ROOT = Path("/sys/fs/cgroup")
-OWN_CGROUPS = Path("/proc/self/cgroup")
+CGROUP_ROOT = "/sys/fs/cgroup"
+OWN_CGROUPS = "/proc/self/cgroup"
 
 
-def _words(path: Path) -> list[str]:
+def _words(path: str) -> list[str]:
     try:
-        return path.read_text().split()
+        with open(path, encoding="utf-8", errors="surrogateescape") as file:
+            return file.read().split()
     except OSError:
         return []
 
@@ -25,10 +25,11 @@ def _quotas() -> Iterator[float]:
         controllers, _, name = rest.partition(":")
         if controllers and "cpu" not in controllers.split(","):
             continue
-        group = Path(name.lstrip("/"))
-        for folder in (CGROUP_ROOT / controllers / each for each in (group, *group.parents)):
-            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            numbers = [word for file in files for word in _words(folder / file)]
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        parts = name.strip("/").split("/")
+        for depth in range(len(parts) + 1):
+            folder = os.path.join(CGROUP_ROOT, controllers, *parts[:depth])
+            numbers = [word for file in files for word in _words(os.path.join(folder, file))]
             if len(numbers) == 2 and numbers[0].isdigit():
                 yield int(numbers[0]) / int(numbers[1])
 

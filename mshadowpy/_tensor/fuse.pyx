@@ -4,9 +4,10 @@ import types
 
 cimport cython
 cimport numpy as cnp
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.object cimport Py_TYPE, PyObject
 
-from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view, live_views, spares
+from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view, spares, view_balance
 from mshadowpy._tensor.borrowing cimport Loan, borrow, end_loans, hand_over
 from mshadowpy._tensor.evaluate cimport store, store_views
 from mshadowpy._tensor.fallback cimport to_numpy
@@ -14,11 +15,24 @@ from mshadowpy._tensor.mode cimport current_call, set_current_call
 
 cnp.import_array()
 
+cdef extern from "Python.h":
+    """
+    #define ms_has_attributes(object) (Py_TYPE(object)->tp_dictoffset || \
+                                       PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_MANAGED_DICT))
+    """
+    bint has_attributes "ms_has_attributes"(object value)
+
 cdef enum:
     MAX_DEPTH = 32  # of the containers and objects that are searched for tensors
 
 cdef list NO_LOANS = []
 cdef tuple OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType)
+
+
+cdef inline bint may_hold_tensors(object value, bint objects) noexcept:
+    if type(value) is float or cnp.PyArray_CheckExact(value):
+        return False
+    return isinstance(value, (tuple, list, dict)) or is_view(value) or (objects and has_attributes(value))
 
 
 @cython.final
@@ -54,8 +68,14 @@ cdef class Call:
             return view
         return to_numpy(view) if view.flags & VALUE else hand_over(view)
 
-    cdef int restore_entries(self, object container, object entries, int depth, bint objects) except -1:
-        for key, item in list(entries):
+    cdef int restore_entries(self, object container, int depth, bint objects) except -1:
+        cdef Py_ssize_t position
+        if isinstance(container, dict):
+            places = [(key, item) for key, item in container.items() if may_hold_tensors(item, objects)]
+        else:
+            places = [(position, <object>PyList_GET_ITEM(container, position)) for position in range(PyList_GET_SIZE(container))
+                      if may_hold_tensors(<object>PyList_GET_ITEM(container, position), objects)]
+        for key, item in places:
             restored = self.restore(item, depth - 1, objects)
             if restored is not item:
                 container[key] = restored
@@ -63,8 +83,7 @@ cdef class Call:
 
     cdef object restore(self, object value, int depth, bint objects):
         """Put ndarrays in the place of this call's tensors; in containers, and if `objects` in attributes too."""
-        cdef bint is_container = isinstance(value, (tuple, list, dict))
-        if not (is_view(value) or is_container or (objects and Py_TYPE(value).tp_dictoffset)) or depth == 0:
+        if depth == 0 or not may_hold_tensors(value, objects):
             return value
         known = self.seen.get(<size_t><void*>value)
         if known is not None:
@@ -77,10 +96,10 @@ cdef class Call:
             items = [self.restore(item, depth - 1, objects) for item in value]
             if any([new is not old for new, old in zip(items, value)]):
                 result = tuple(items) if type(value) is tuple else tuple.__new__(type(value), items)
-        elif is_container:
-            self.restore_entries(value, enumerate(value) if isinstance(value, list) else value.items(), depth, objects)
+        elif isinstance(value, (list, dict)):
+            self.restore_entries(value, depth, objects)
         elif not isinstance(value, OPAQUE):
-            self.restore_entries(vars(value), vars(value).items(), depth, objects)
+            self.restore_entries(vars(value), depth, objects)
         self.seen[<size_t><void*>value] = (result, value)
         return result
 
@@ -106,13 +125,14 @@ cdef class Call:
         """Find the tensors that the function has left in its arguments, in objects, or in its module or closure."""
         cells = [cell for cell in getattr(self.function, "__closure__", None) or () if cell != types.CellType()]
         contents = [cell.cell_contents for cell in cells]
-        places = [result, arguments, keywords, getattr(self.function, "__self__", None), contents]
-        views = live_views()
+        module = getattr(self.function, "__globals__", {})
+        named = {name: module[name] for name in self.function.__code__.co_names if name in module} if module else {}
+        before = named.copy()
+        places = [result, arguments, keywords, getattr(self.function, "__self__", None), contents, named]
         self.restore_all(places, True, True)
         for cell, content in zip(cells, contents):
             cell.cell_contents = content
-        if live_views() == views:
-            self.restore_all(getattr(self.function, "__globals__", None), False, True)
+        module.update({name: value for name, value in named.items() if value is not before[name]})
         return 0
 
     cdef object run(self, tuple arguments, dict keywords):
@@ -137,8 +157,8 @@ def call_fused(function, tuple arguments not None, dict keywords not None):
             arrays.append(argument)
         call.keeps_tensors |= is_view(argument)
     cdef list outer_loans = (<Call>current_call()).all_loans if current_call() else NO_LOANS
-    cdef Py_ssize_t views = live_views()
-    spares.epoch += 1
+    cdef Py_ssize_t views = view_balance()
+    spares.epoch += current_call() == NULL
     call.epoch = spares.epoch
     call.function = function
     call.loans = borrow(arrays, outer_loans)
@@ -148,7 +168,7 @@ def call_fused(function, tuple arguments not None, dict keywords not None):
         result = call.run(arguments, keywords)
         if not call.keeps_tensors:
             views += len(call.loans)
-            if live_views() > views or any([(<PyObject*>loan.view).ob_refcnt > 1 for loan in call.loans]):
+            if view_balance() > views or any([(<PyObject*>loan.view).ob_refcnt > 1 for loan in call.loans]):
                 call.restore_strays(result, arguments, keywords)
         return result
     finally:

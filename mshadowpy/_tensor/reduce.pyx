@@ -5,7 +5,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport INT32_MAX, uint64_t
 
 from mshadowpy._graph.block cimport View, is_foreign, new_view
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, result_layout
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, result_layout
 from mshadowpy._graph.nodes cimport index_node, map_node, reduce_node
 from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT64, dtype_at, to_dtype
 from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
@@ -13,7 +13,7 @@ from mshadowpy._tensor.convert cimport lazy_copy, pending_view
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport store
 from mshadowpy._tensor.mode cimport finish
-from mshadowpy._tensor.views cimport normalize_axis
+from mshadowpy._tensor.views cimport parse_axes, without
 
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
 cdef Function MAXIMUM = function_named("maximum"), MINIMUM = function_named("minimum")
@@ -36,22 +36,6 @@ cdef inline int working_code(int code) noexcept:
     return FLOAT32 if code == FLOAT16 or code == BFLOAT16 else code
 
 
-cdef uint64_t parse_axes(object axis, int ndim) except? 0:
-    cdef uint64_t axes = 0, bit
-    if axis is None:
-        return (~0ULL) >> (64 - ndim) if ndim else 0
-    if type(axis) is not tuple:
-        if ndim == 0 and PyNumber_Index(axis) in (0, -1):  # as NumPy allows
-            return 0
-        return 1ULL << normalize_axis(axis, ndim)
-    for item in <tuple>axis:
-        bit = 1ULL << normalize_axis(item, ndim)
-        if axes & bit:
-            raise ValueError(f"duplicate value in 'axis': {axis}")
-        axes |= bit
-    return axes
-
-
 cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
     cdef Py_ssize_t length = 1
     cdef int axis
@@ -59,19 +43,6 @@ cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
         if axes >> axis & 1:
             length *= layout.shape[axis]
     return length
-
-
-cdef Layout without(Layout layout, uint64_t axes, bint keepdims):
-    """The layout at the first position of these axes."""
-    cdef Py_ssize_t shape[MAX_DIMS]
-    cdef Py_ssize_t strides[MAX_DIMS]
-    cdef int axis, ndim = 0
-    for axis in range(layout.ndim):
-        if keepdims or not axes >> axis & 1:
-            shape[ndim] = 1 if axes >> axis & 1 else layout.shape[axis]
-            strides[ndim] = layout.strides[axis]
-            ndim += 1
-    return get_layout(layout.dtype, ndim, shape, strides)
 
 
 cdef uint64_t longest_run(Layout nominal, uint64_t axes, bint* is_last) noexcept:

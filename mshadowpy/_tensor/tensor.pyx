@@ -24,7 +24,9 @@ from mshadowpy._tensor.protocols cimport array_function, array_ufunc
 from mshadowpy._tensor.records cimport load_record, save_record
 from mshadowpy._tensor.reduce cimport ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, reduce
 from mshadowpy._tensor.temporaries cimport is_temporary
-from mshadowpy._tensor.views cimport complex_part, flat_to_2d, normalize_axis, ravel, reshape, swap_axes, transpose
+from mshadowpy._tensor.views cimport (
+    complex_part, flat_to_2d, normalize_axis, ravel, reshape, squeeze, swap_axes, transpose
+)
 from mshadowpy._tensor.write cimport check_writable, write_value
 
 from mshadowpy._graph.block import set_view_type
@@ -241,7 +243,7 @@ cdef class Tensor(Arithmetic):
 
     def fill(self, value):
         """Set every element to a scalar."""
-        if np.ndim(value):
+        if not isinstance(value, (int, float)) and np.ndim(value):
             raise ValueError(f"fill takes a scalar, not shape {np.shape(value)}")
         write_value(self, value, False)
 
@@ -265,7 +267,7 @@ cdef class Tensor(Arithmetic):
 
     def transpose(self, *axes):
         """Return a view with the axes in another order; reversed by default."""
-        if len(axes) == 1 and (axes[0] is None or np.ndim(axes[0])):
+        if len(axes) == 1 and (axes[0] is None or isinstance(axes[0], (tuple, list)) or np.ndim(axes[0])):
             return transpose(self, axes[0])
         return transpose(self, axes or None)
 
@@ -277,7 +279,7 @@ cdef class Tensor(Arithmetic):
         """Return a view without some or all of the axes of length 1."""
         if self.flags & VALUE:
             return self
-        return reshape(self, np.broadcast_to(0, self.shape).squeeze(axis).shape, None, None)
+        return squeeze(self, axis)
 
     def conjugate(self):
         """Return the complex conjugate."""

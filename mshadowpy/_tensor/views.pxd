@@ -1,11 +1,16 @@
+from libc.stdint cimport uint64_t
+
 from mshadowpy._graph.block cimport View
 from mshadowpy._graph.layout cimport Layout
 
 
 cdef int normalize_axis(object axis, int ndim) except -1
+cdef uint64_t parse_axes(object axis, int ndim) except? 0  # a bit for each
+cdef Layout without(Layout layout, uint64_t axes, bint keepdims)
 cdef View derive(View source, Layout layout, Py_ssize_t shift)  # a view of the same block, `shift` bytes further on
 cdef View transpose(View source, object axes)
 cdef View swap_axes(View source, int first, int second)
+cdef View squeeze(View source, object axis)
 cdef View reshape(View source, object shape, object order, object copy)
 cdef View ravel(View source, object order)
 cdef View flat_to_2d(View source)

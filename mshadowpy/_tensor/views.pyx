@@ -3,6 +3,7 @@
 import numpy as np
 
 from cpython.number cimport PyNumber_Index
+from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, Block, View, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, parse_shape
@@ -18,6 +19,35 @@ cdef int normalize_axis(object axis, int ndim) except -1:
     if not -ndim <= number < ndim:
         raise np.exceptions.AxisError(number, ndim)
     return number + ndim if number < 0 else number
+
+
+cdef uint64_t parse_axes(object axis, int ndim) except? 0:
+    cdef uint64_t axes = 0, bit
+    if axis is None:
+        return (~0ULL) >> (64 - ndim) if ndim else 0
+    if type(axis) is not tuple:
+        if ndim == 0 and PyNumber_Index(axis) in (0, -1):  # as NumPy allows
+            return 0
+        return 1ULL << normalize_axis(axis, ndim)
+    for item in <tuple>axis:
+        bit = 1ULL << normalize_axis(item, ndim)
+        if axes & bit:
+            raise ValueError(f"duplicate value in 'axis': {axis}")
+        axes |= bit
+    return axes
+
+
+cdef Layout without(Layout layout, uint64_t axes, bint keepdims):
+    """The layout at the first position of these axes."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef int axis, ndim = 0
+    for axis in range(layout.ndim):
+        if keepdims or not axes >> axis & 1:
+            shape[ndim] = 1 if axes >> axis & 1 else layout.shape[axis]
+            strides[ndim] = layout.strides[axis]
+            ndim += 1
+    return get_layout(layout.dtype, ndim, shape, strides)
 
 
 cdef View derive(View source, Layout layout, Py_ssize_t shift):
@@ -59,6 +89,18 @@ cdef View swap_axes(View source, int first, int second):
     for axis in range(source.layout.ndim):
         order[axis] = second if axis == first else first if axis == second else axis
     return permute(source, order)
+
+
+cdef View squeeze(View source, object axis):
+    cdef Layout layout = source.layout
+    cdef uint64_t axes = parse_axes(axis, layout.ndim)
+    cdef int position
+    for position in range(layout.ndim):
+        if axes >> position & 1 and layout.shape[position] != 1:
+            if axis is not None:
+                raise ValueError(f"cannot squeeze out axis {position} of shape {layout.shape_tuple()}: its size is not 1")
+            axes ^= 1ULL << position
+    return derive(source, without(layout, axes, False), 0)
 
 
 cdef bint regroup(Layout layout, const Py_ssize_t* old_strides, int ndim, const Py_ssize_t* shape,

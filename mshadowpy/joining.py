@@ -9,28 +9,37 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from functools import lru_cache
-from operator import index
-from typing import Any, TypeAlias
+from operator import index, mul
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from mshadowpy._caching import remembered
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import empty, empty_like
 from mshadowpy._tensor.fallback import call_numpy
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor
-from mshadowpy._tensor.views import broadcast_to
+from mshadowpy._tensor.views import strided_view
 
 __all__ = ["concat", "concatenate", "pad", "repeat", "roll", "stack", "tile"]
 
 Shape: TypeAlias = tuple[int, ...]
-Widths: TypeAlias = tuple[tuple[int, int], ...]
+Index: TypeAlias = tuple[Any, ...]
+Widths: TypeAlias = Sequence[Sequence[int]]  # before and after, for each axis
 
 # Chosen with `python -m bench.features`.
 SMALL_PIECE_BYTES = 1 << 15  # NumPy copies a piece of this size in less time than a pass takes to start
-LONG_RUN_BYTES = 256  # between shorter runs, writing the borders costs more than filling everything first
+# A border is written by itself around this many elements, in runs of this length. Otherwise all is filled first.
+LARGE_FRAME, LONG_RUN = 1 << 15, 48
+
+_COPYING_MODES = ("edge", "wrap", "reflect", "symmetric")
+
+
+def _detached(piece: Any) -> Any:
+    """Return a piece to assign. A pending tensor would from then on read its target, and be stored at the next write."""
+    return piece.copy("K") if getattr(piece, "pending", False) else piece
 
 
 def _is_numeric(x: Any) -> bool:
@@ -68,7 +77,7 @@ def _join(pieces: Sequence[Any], axis: int, dtype: Any, casting: Any) -> Tensor:
     shape, order = (*head, ends[-1], *tail), _memory_order(pieces)
     result = empty([shape[at] for at in order], dtype).transpose([order.index(at) for at in range(len(order))])
     for piece, (start, stop) in zip(pieces, itertools.pairwise(ends), strict=True):
-        result[(slice(None),) * axis + (slice(start, stop),)] = piece
+        result[(slice(None),) * axis + (slice(start, stop),)] = _detached(piece)
     return result
 
 
@@ -106,36 +115,75 @@ def _by_numpy(function: Any, *arguments: Any, **keywords: Any) -> Tensor:
     return result
 
 
+class Copies(NamedTuple):
+    """A tensor in which axes, or the elements along them, come several times over: a copy of a broadcast view."""
+
+    view_shape: Shape
+    view_strides: Shape
+    shape: Shape
+
+    @staticmethod
+    def plan(shape: Shape, strides: Shape, counts: Shape, whole: bool) -> Copies:
+        """There is a count for each axis. With `whole` it repeats the axis, and otherwise each element."""
+        axes = []
+        for extent, stride, count in zip(shape, strides, counts, strict=True):
+            axes += [(count, 0), (extent, stride)] if whole else [(extent, stride), (count, 0)]
+        axes = [axis for axis in axes if axis[0] != 1]
+        return Copies(tuple(n for n, _ in axes), tuple(step for _, step in axes), tuple(map(mul, shape, counts)))
+
+    def of(self, x: Tensor) -> Tensor:
+        return strided_view(x, self.view_shape, self.view_strides, 0).copy().reshape(self.shape)
+
+
+@remembered
+def _tiling(shape: Shape, strides: Shape, reps: Any) -> Copies:
+    counts = tuple(map(index, reps if np.iterable(reps) else [reps]))
+    if min(counts, default=0) < 0:
+        raise ValueError(f"tile: reps cannot be negative, as in {counts}")
+    new = len(counts) - len(shape)
+    return Copies.plan((1,) * new + shape, (0,) * new + strides, (1,) * -new + counts, whole=True)
+
+
 def tile(x: Any, /, reps: int | Sequence[int]) -> Tensor:
     """Return `x` laid side by side with itself, `reps` times along each of the last axes."""
     x = asarray(x)
-    counts = (reps,) if isinstance(reps, int) else tuple(map(index, np.ravel(reps)))
-    if min(counts, default=0) < 0:
-        raise ValueError(f"tile: reps cannot be negative, as in {counts}")
-    shape = (1,) * (len(counts) - x.ndim) + x.shape
-    counts = (1,) * (len(shape) - len(counts)) + counts
-    if math.prod(counts) == 1:
-        return x.reshape(shape).copy("K")
-    single: list[int] = []
-    spread: list[int] = []
-    for count, extent in zip(counts, shape, strict=True):
-        single += (extent,) if count == 1 else (1, extent)
-        spread += (extent,) if count == 1 else (count, extent)
-    merged = [count * extent for count, extent in zip(counts, shape, strict=True)]
-    return broadcast_to(x.reshape(single), spread).copy().reshape(merged)
+    plan = _tiling(x.shape, x.strides, reps)
+    return x.copy("K") if plan.shape == x.shape else plan.of(x)
+
+
+@remembered
+def _repetition(shape: Shape, strides: Shape, repeats: int, axis: int | None) -> Copies:
+    if repeats < 0:
+        raise ValueError(f"repeat: repeats cannot be negative, as {repeats} is")
+    counts = [1] * len(shape)
+    counts[-1 if axis is None else normalize_axis_index(axis, len(shape))] = int(repeats)
+    plan = Copies.plan(shape, strides, tuple(counts), whole=False)
+    return plan._replace(shape=(math.prod(plan.shape),)) if axis is None else plan
 
 
 def repeat(x: Any, /, repeats: Any, axis: int | None = None) -> Tensor:
     """Return each element `repeats` times over along an axis. With `axis=None`, `x` is flattened first."""
     x = asarray(x)
-    if not isinstance(repeats, int | np.integer) or x.ndim == 0:
-        return _by_numpy(np.repeat, x, repeats, axis)
-    if repeats < 0:
-        raise ValueError(f"repeat: repeats cannot be negative, as {repeats} is")
-    shape = x.shape
-    end = len(shape) if axis is None else normalize_axis_index(axis, len(shape)) + 1
-    copies = broadcast_to(x[(slice(None),) * end + (None,)], (*shape[:end], repeats, *shape[end:])).copy()
-    return copies.reshape(-1 if axis is None else (*shape[: end - 1], shape[end - 1] * int(repeats), *shape[end:]))
+    if isinstance(repeats, (int, np.integer)) and x.ndim:
+        return _repetition(x.shape, x.strides, repeats, axis).of(x)
+    return _by_numpy(np.repeat, x, repeats, axis)
+
+
+@remembered
+def _moves(shape: Shape, shift: Any, axis: Any) -> list[tuple[Index, Index]]:
+    """Return where each box of a rolled tensor goes, and where it comes from."""
+    pairs = np.broadcast(np.asarray(shift), normalize_axis_tuple(axis, len(shape), allow_duplicate=True))
+    if pairs.ndim > 1:
+        raise ValueError(f"roll: shift and axis must be scalars or sequences, not {shift} and {axis}")
+    totals = [0] * len(shape)
+    for amount, at in pairs:
+        totals[at] += int(amount)
+    moves: list[tuple[Index, Index]] = [((...,), (...,))]
+    for total, extent in zip(totals, shape, strict=True):
+        by = total % (extent or 1)
+        parts = [(slice(by, None), slice(-by)), (slice(by), slice(-by, None))] if by else [(slice(None), slice(None))]
+        moves = [((*target, to), (*source, of)) for target, source in moves for to, of in parts]
+    return moves
 
 
 def roll(x: Any, /, shift: int | Sequence[int], axis: int | Sequence[int] | None = None) -> Tensor:
@@ -143,59 +191,43 @@ def roll(x: Any, /, shift: int | Sequence[int], axis: int | Sequence[int] | None
     x = asarray(x)
     if axis is None:
         return roll(x.reshape(-1), shift, 0).reshape(x.shape)
-    totals = [0] * x.ndim
-    if type(shift) is int and type(axis) is int:
-        totals[normalize_axis_index(axis, x.ndim)] = shift
-    else:
-        pairs = np.broadcast(np.asarray(shift), normalize_axis_tuple(axis, x.ndim, allow_duplicate=True))
-        if pairs.ndim > 1:
-            raise ValueError(f"roll: shift and axis must be scalars or sequences, not {shift} and {axis}")
-        for amount, at in pairs:
-            totals[at] += int(amount)
-    moves = []
-    for total, extent in zip(totals, x.shape, strict=True):
-        by = total % (extent or 1)
-        moves.append([(slice(by, None), slice(-by)), (slice(by), slice(-by, None))] if by else [(slice(None),) * 2])
     result = empty_like(x)
-    for move in itertools.product(*moves):
-        target, source = zip(*move, strict=True) if move else (..., ...)
+    for target, source in _moves(x.shape, shift, axis):
         result[target] = x[source]
     return result
 
 
-def _parse_widths(pad_width: Any, ndim: int) -> Widths:
-    if type(pad_width) is int:
-        widths = ((pad_width, pad_width),) * ndim
-    else:
-        given = np.asarray(pad_width)
-        if given.dtype.kind not in "iu":
-            raise TypeError(f"pad: pad_width must hold integers, not {pad_width!r}")
-        widths = tuple(map(tuple, (given if given.shape == (ndim, 2) else np.broadcast_to(given, (ndim, 2))).tolist()))
-    if ndim and min(map(min, widths)) < 0:
+class Frame:
+    """A border around tensors of one shape."""
+
+    def __init__(self, shape: Shape, widths: Widths) -> None:
+        self.widths = widths
+        self.shape = tuple(before + extent + after for extent, (before, after) in zip(shape, widths, strict=True))
+        interior = [slice(before, before + extent) for extent, (before, _) in zip(shape, widths, strict=True)]
+        self.interior: Index = (*interior, ...)
+        axes = [axis for axis, width in enumerate(widths) if any(width)]
+        self._borders: list[Index] = [(...,)] if axes else []
+        if axes and math.prod(shape[axes[-1] :]) >= LONG_RUN and math.prod(shape) >= LARGE_FRAME:
+            sides = [(axis, side) for axis in axes for side in np.s_[: interior[axis].start, interior[axis].stop :]]
+            self._borders = [(*interior[:axis], side) for axis, side in sides]
+
+    def around(self, x: Tensor, value: Any, order: str = "C") -> Tensor:
+        """Return `x` within a border of `value`; or, if that is None, of unspecified contents."""
+        result = empty(self.shape, x.dtype, order)
+        for border in () if value is None else self._borders:
+            result[border] = value
+        result[self.interior] = _detached(x)
+        return result
+
+
+@remembered
+def _frame(shape: Shape, pad_width: Any) -> Frame:
+    given = np.asarray(pad_width)
+    if given.dtype.kind not in "iu":
+        raise TypeError(f"pad: pad_width must hold integers, not {pad_width!r}")
+    if given.size and given.min() < 0:
         raise ValueError(f"pad: pad_width cannot be negative, as in {pad_width}")
-    return widths
-
-
-@lru_cache(256)
-def _frame(shape: Shape, widths: Widths, itemsize: int) -> tuple[Shape, tuple[slice, ...], list[Any]]:
-    """Return the padded shape, the index of the interior, and indices that between them cover the rest."""
-    padded = tuple(before + extent + after for extent, (before, after) in zip(shape, widths, strict=True))
-    interior = tuple(slice(before, before + extent) for extent, (before, _) in zip(shape, widths, strict=True))
-    axes = [axis for axis, width in enumerate(widths) if any(width)]
-    if axes and math.prod(shape[axes[-1] :]) * itemsize >= LONG_RUN_BYTES < math.prod(shape) * itemsize // 512:
-        sides = [(axis, side) for axis in axes for side in np.s_[: interior[axis].start, interior[axis].stop :]]
-        return padded, interior, [(*interior[:axis], side) for axis, side in sides]
-    return padded, interior, [...] if axes else []
-
-
-def surround(x: Tensor, widths: Widths, value: Any, order: str = "C") -> Tensor:
-    """Return `x` with a border of `value`, as wide as the pair for each axis says."""
-    shape, interior, borders = _frame(x.shape, widths, x.itemsize)
-    result = empty(shape, x.dtype, order)
-    for border in borders:
-        result[border] = value
-    result[interior or ...] = x
-    return result
+    return Frame(shape, np.broadcast_to(given, (len(shape), 2)).tolist())
 
 
 def _source_positions(mode: str, positions: Any, extent: int) -> Any:
@@ -209,27 +241,29 @@ def _source_positions(mode: str, positions: Any, extent: int) -> Any:
     return np.minimum(positions, mirror - positions)
 
 
+def _copy_borders(array: Any, frame: Frame, mode: str) -> None:
+    """Fill each axis's border from what is within it, the borders of the axes before it included."""
+    for axis, (before, after) in enumerate(frame.widths):
+        if before or after:
+            extent = array.shape[axis] - before - after
+            outside = np.concatenate([np.arange(-before, 0), np.arange(extent, extent + after)])
+            lines = array[(slice(None),) * (axis + 1) + frame.interior[axis + 1 :]].swapaxes(0, axis)
+            lines[outside + before] = lines[_source_positions(mode, outside, extent) + before]
+
+
 def pad(x: Any, /, pad_width: Any, mode: Any = "constant", **options: Any) -> Tensor:
     """Return `x` with a border. The modes and their options are those of `np.pad`."""
     x = asarray(x)
     value = options.get("constant_values", 0)
-    constant = mode == "constant" and options.keys() <= {"constant_values"} and isinstance(value, int | float)
-    copying = mode in ("edge", "wrap", "reflect", "symmetric") and not options and x.size > 0
-    if not (constant or copying) or isinstance(pad_width, dict):
+    constant = mode == "constant" and len(options) == ("constant_values" in options) and isinstance(value, (int, float))
+    if type(pad_width) is dict or not (constant or (mode in _COPYING_MODES and not options and x.size)):
         return _by_numpy(np.pad, x, pad_width, mode, **options)
-    widths = _parse_widths(pad_width, x.ndim)
-    order = "F" if x.ndim > 1 and x.strides[0] <= x.strides[-1] and _is_fortran(x) else "C"
+    frame, strides = _frame(x.shape, pad_width), x.strides
+    order = "F" if len(strides) > 1 and strides[0] <= strides[-1] and _is_fortran(x) else "C"
     if constant:
-        return surround(x, widths, np.array(value).astype(x.dtype) if value else value, order)
-    shape, interior, _ = _frame(x.shape, widths, x.itemsize)
-    result = empty(shape, x.dtype, order)
-    result[interior or ...] = x
-    array = result.numpy(writable=True)
-    for axis, (extent, (before, after)) in enumerate(zip(x.shape, widths, strict=True)):
-        if before or after:
-            outside = np.concatenate([np.arange(-before, 0), np.arange(extent, extent + after)])
-            lines = array[(slice(None),) * (axis + 1) + interior[axis + 1 :]].swapaxes(0, axis)
-            lines[outside + before] = lines[_source_positions(mode, outside, extent) + before]
+        return frame.around(x, np.array(value)[()] if value else value, order)  # NumPy assigns it as its own scalar
+    result = frame.around(x, None, order)
+    _copy_borders(result.numpy(writable=True), frame, mode)
     return result
 
 

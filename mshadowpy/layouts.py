@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from operator import index
 from typing import Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from mshadowpy._caching import remembered
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import empty
 from mshadowpy._tensor.tensor import Tensor
@@ -72,6 +72,22 @@ def _find_layout(name: str) -> _Layout:
     return _LAYOUTS[name]
 
 
+@remembered
+def _logical_shape(layout: str, extents: Shape, channels: int | None) -> Shape:
+    form = _find_layout(layout)
+    if len(extents) < 2 + (form.pack > 1):
+        raise ValueError(f"FeatureMap: shape {extents} has too few axes for {layout}")
+    if channels is None and form.pack > 1:
+        raise ValueError(f"FeatureMap: {layout} data needs channels=, since its last block may be partly empty")
+    count = extents[form.channel_axis] if channels is None else index(channels)
+    shape = (extents[form.batch_axis], count, *form.spatial(extents))
+    if count < 0 or form.data_shape(shape) != extents:
+        raise ValueError(
+            f"FeatureMap: {layout} data with {count} channels has shape {form.data_shape(shape)}, not {extents}"
+        )
+    return shape
+
+
 class _Conversion(NamedTuple):
     data_shape: Shape
     sources: list[Region]
@@ -79,7 +95,7 @@ class _Conversion(NamedTuple):
     whole: Region | None  # a view of the source whose C order is the result's, if there is one
 
 
-@lru_cache(256)
+@remembered
 def _plan_conversion(source: str, target: str, shape: Shape, strides: Shape) -> _Conversion:
     old, new = _LAYOUTS[source], _find_layout(target)
     data_shape, sources = new.data_shape(shape), old.regions(shape, strides, new.pack)
@@ -93,7 +109,7 @@ def _plan_conversion(source: str, target: str, shape: Shape, strides: Shape) -> 
     return _Conversion(data_shape, sources, None, (tuple(extents[at] for at in order), tuple(steps[at] for at in order), 0))
 
 
-_cached_regions = lru_cache(256)(_Layout.regions)
+_cached_regions = remembered(_Layout.regions)
 
 
 class FeatureMap:
@@ -112,21 +128,11 @@ class FeatureMap:
     __slots__ = ("_data", "_layout", "_shape")
 
     def __init__(self, data: Any, layout: str, channels: int | None = None) -> None:
-        form, data = _find_layout(layout), asarray(data)
-        extents = data.shape
-        if len(extents) < 2 + (form.pack > 1):
-            raise ValueError(f"FeatureMap: shape {extents} has too few axes for {layout}")
-        if channels is None and form.pack > 1:
-            raise ValueError(f"FeatureMap: {layout} data needs channels=, since its last block may be partly empty")
-        count = extents[form.channel_axis] if channels is None else index(channels)
-        shape = (extents[form.batch_axis], count, *form.spatial(extents))
-        if count < 0 or (channels is not None and form.data_shape(shape) != extents):
-            expected = form.data_shape(shape)
-            raise ValueError(f"FeatureMap: {layout} data with {count} channels has shape {expected}, not {extents}")
+        data = asarray(data)
+        self._shape = _logical_shape(layout, data.shape, channels)
         # A view of its own, which a container's resize leaves as it is.
         self._data: Tensor = data if type(data) is Tensor else data[...]
         self._layout = layout
-        self._shape = shape
 
     @property
     def data(self) -> Tensor:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from mshadowpy._caching import remembered
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.tensor import Tensor
-from mshadowpy.joining import repeat
-from mshadowpy.nn.windows import Index, Pair, Shape, check_rank, pair, remembered
+from mshadowpy.joining import Copies
+from mshadowpy.nn.windows import Index, Pair, Shape, check_rank, pair
 
 
 @remembered
@@ -27,9 +28,13 @@ def crop(x: Any, shape: Pair, offset: Pair | None = None) -> Tensor:
     return x[_crop_index(x.shape, shape, offset)]
 
 
+@remembered
+def _upsampling(shape: Shape, strides: Shape, scale: Any) -> Copies:
+    check_rank("upsample_nearest", shape, "H, W")
+    return Copies.plan(shape, strides, (1,) * (len(shape) - 2) + pair("upsample_nearest", "scale", scale, 1), whole=False)
+
+
 def upsample_nearest(x: Any, scale: Pair) -> Tensor:
     """Return each pixel as a block of `scale` by `scale`, or of (y, x)."""
     x = asarray(x)
-    check_rank("upsample_nearest", x.shape, "H, W")
-    down, across = pair("upsample_nearest", "scale", scale, 1)
-    return repeat(repeat(x, across, -1), down, -2)
+    return _upsampling(x.shape, x.strides, scale).of(x)

@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mshadowpy._caching import remembered
 from mshadowpy._tensor.convert import adopt, asarray
 from mshadowpy._tensor.creation import empty, zeros
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.views import strided_view
 from mshadowpy.elementwise import where
-from mshadowpy.nn.precision import DType, gradient_dtypes
-from mshadowpy.nn.windows import Pair, Shape, Slide, Windows, check_rank, pair, remembered, slides
+from mshadowpy.nn.precision import DType, converted, gradient_dtypes
+from mshadowpy.nn.windows import Pair, Shape, Slide, Windows, check_rank, pair, slides
 
 # Chosen with `python -m bench.features`.
 MAX_STORED_MASK = 1 << 16  # elements; a larger mask has long rows, so its two factors serve as well
@@ -37,7 +38,7 @@ def _mask(rows: NDArray[np.bool], cols: NDArray[np.bool]) -> list[Tensor]:
 
 def _masked(x: Tensor, factors: list[Tensor]) -> Tensor:
     for factor in factors:
-        x = where(factor, x, False)  # a zero that promotes no dtype
+        x = factor & x if x.dtype.kind == "b" else where(factor, x, 0)
     return x
 
 
@@ -93,13 +94,13 @@ class _Patches(Windows):
         """With unit strides, each tap's columns are the image, shifted. Return None if a shift leaves their block."""
         strides = cols.strides
         (tap_row, tap_col, row, col), steps = strides[-4:], strides[:-4] + strides[-2:]
-        total: Any = dtype.type(0)
+        total: Any = 0
         for i, j, y, x, reached in self._shifted_taps:
             try:
                 shifted = strided_view(cols, shape, steps, i * tap_row + j * tap_col + y * row + x * col)
             except ValueError:
                 return None
-            total = total + _masked(shifted, reached)
+            total = total + _masked(converted(shifted, dtype), reached)
         return total  # type: ignore[no-any-return]
 
     def add_back(self, cols: Tensor) -> Tensor:

@@ -10,14 +10,15 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from mshadowpy._caching import remembered
 from mshadowpy._ops.table import identity
 from mshadowpy._tensor.convert import adopt, asarray
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.views import strided_view
 from mshadowpy.elementwise import add, maximum, minimum, where
-from mshadowpy.joining import surround
+from mshadowpy.joining import Frame
 from mshadowpy.nn.precision import converted, dtypes_for, gradient_dtypes
-from mshadowpy.nn.windows import Pair, Shape, Slide, Windows, at_least, check_rank, pair, remembered, slides
+from mshadowpy.nn.windows import Pair, Shape, Slide, Windows, at_least, check_rank, pair, slides
 
 Reducer: TypeAlias = Literal["max", "min", "sum", "mean"]
 
@@ -43,7 +44,7 @@ class _Pooling(Windows):
         self.name, self.reducer, self.shape = name, reducer, shape
         self.pooled_shape = shape[:leading] + self.counts
         self.selects = reducer in ("max", "min")
-        self.widths = ((0, 0),) * leading + tuple((slide.before, slide.after) for slide in slides)
+        self.frame = Frame(shape, [(0, 0)] * leading + [(slide.before, slide.after) for slide in slides])
         self.is_global = all(slide.kernel == slide.size and slide.windows == 1 for slide in slides) and not self.padded
         moving = [(axis, slide) for axis, slide in enumerate(slides, leading) if slide != _each(slide.size)]
         self.folds = [(axis, slide, _slices(axis, slide)) for axis, slide in moving]
@@ -69,7 +70,7 @@ class _Pooling(Windows):
         fold = _FOLDS[self.reducer]
         working, dtype = (x.dtype, x.dtype) if self.selects else dtypes_for(self.reducer, x.dtype)
         if self.padded:
-            x = surround(x, self.widths, identity(fold.__name__, x.dtype))
+            x = self.frame.around(x, identity(fold.__name__, x.dtype))
         x = converted(x, working)
         for axis, slide, slices in self.folds:
             if slices:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, wraps
+from functools import cached_property
 from operator import index
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,22 +22,6 @@ from mshadowpy.nn.precision import DType
 Pair: TypeAlias = int | Sequence[int]
 Shape: TypeAlias = tuple[int, ...]
 Index: TypeAlias = tuple[Any, ...]
-T = TypeVar("T")
-
-
-def remembered(plan: Callable[..., T]) -> Callable[..., T]:
-    """Cache a function of a call's geometry, which on small tensors would take longer than the arithmetic."""
-    cached = lru_cache(128, typed=True)(plan)
-
-    @wraps(plan)
-    def lookup(*arguments: Any) -> T:
-        try:
-            return cached(*arguments)
-        except TypeError:  # a list or an array among the arguments; any other TypeError comes again
-            pass
-        return plan(*arguments)
-
-    return lookup
 
 
 def at_least(name: str, what: str, value: Any, least: int) -> int:

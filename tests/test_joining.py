@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+from checks import DTYPES, assert_same, random_array
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from nn.forms import FORMS, forms, generators
+
+import mshadowpy as ms
+
+dtypes = st.sampled_from(DTYPES)
+plain_dtypes = st.sampled_from(["?", "u1", "i4", "f2", "f4", "f8", "c8"])
+shapes = st.lists(st.integers(0, 5), max_size=3).map(tuple)
+# Small pieces take another way than large ones.
+piece_shapes = st.sampled_from([(3,), (2, 0), (2, 3, 4), (40000,), (200, 201), (1, 190, 200), (30, 40, 35)])
+
+
+def assert_like_numpy(name, operands, *arguments, **keywords):
+    """The same values and the same order in memory, under our name and under NumPy's."""
+    many = isinstance(operands, list)
+    tensors = [ms.asarray(each) for each in operands] if many else ms.asarray(operands)
+    ours = [getattr(ms, name)(operands, *arguments, **keywords), getattr(np, name)(tensors, *arguments, **keywords)]
+    arrays = [np.asarray(each) for each in tensors] if many else np.asarray(tensors)
+    expected = getattr(np, name)(arrays, *arguments, **keywords)
+    for result in ours:
+        assert_same(result, expected)
+        long = [axis for axis, extent in enumerate(expected.shape) if extent > 1 and expected.size]
+        assert [result.strides[axis] for axis in long] == [expected.strides[axis] for axis in long]
+
+
+@given(generators, piece_shapes, st.lists(st.tuples(forms, plain_dtypes), min_size=1, max_size=3), st.data())
+def test_concatenate_and_stack(rng, shape, pieces, data):
+    operands = [form(random_array(rng, shape, dtype)) for form, dtype in pieces]
+    assert_like_numpy("stack", operands, data.draw(st.integers(-len(shape) - 1, len(shape))))
+    operands[0] = operands[0][1:]
+    assert_like_numpy("concatenate", operands, data.draw(st.sampled_from([0, -len(shape), None])))
+    assert_like_numpy("concat", [each.T for each in operands], axis=-1)
+
+
+@pytest.mark.parametrize("size", [3, 50000])
+def test_options_and_errors_of_a_join(size):
+    a, b = ms.ones((2, size)), ms.zeros((2, size), "f4")
+    assert_like_numpy("concatenate", [a, b], dtype="i2", casting="unsafe")
+    assert_like_numpy("stack", [a, b], dtype="f4")
+    out = ms.empty((4, size))
+    assert ms.concat((a, b), out=out) is out
+    assert out.sum() == 2 * size
+    with pytest.raises(TypeError, match="float64"):
+        ms.concat((a, b), dtype="i4")
+    with pytest.raises(ValueError, match=str(size - 1)):
+        ms.concat((a, b[:, 1:]))
+    with pytest.raises(ValueError, match="same shape"):
+        ms.stack((a, b[:1]))
+    with pytest.raises(np.exceptions.AxisError):
+        ms.concat((a, b), axis=2)
+    with pytest.raises(ValueError, match="at least one"):
+        ms.concat([])
+
+
+def test_lists_can_be_joined():
+    assert_same(ms.concat(([1, 2], [3])), [1, 2, 3])
+    assert_same(ms.stack((1.0, 2.0)), [1.0, 2.0])
+
+
+def test_a_pending_piece_is_computed_into_place():
+    x = ms.asarray(np.ones(1 << 18))
+    before = ms.memory_info().in_use
+    pieces = [x * 2, x + 2]
+    joined = ms.concat(pieces).eval()
+    assert all(piece.pending for piece in pieces)
+    assert ms.memory_info().in_use - before < 1.3 * joined.nbytes
+
+
+@given(generators, forms, dtypes, shapes, st.one_of(st.integers(0, 3), st.lists(st.integers(0, 3), max_size=4)))
+def test_tile(rng, form, dtype, shape, reps):
+    x = random_array(rng, shape, dtype)
+    assert_same(ms.tile(form(x), reps), np.tile(x, reps))
+
+
+@settings(max_examples=200)
+@given(generators, forms, dtypes, st.one_of(shapes, piece_shapes), st.integers(0, 4), st.data())
+def test_repeat(rng, form, dtype, shape, repeats, data):
+    axis = data.draw(st.sampled_from([None, *range(-len(shape), len(shape))]))
+    x = form(random_array(rng, shape, dtype))
+    assert_like_numpy("repeat", x, repeats, axis)
+    if axis is not None:
+        assert_like_numpy("repeat", x, rng.integers(3, size=shape[axis]), axis=axis)
+
+
+@given(generators, forms, dtypes, shapes, st.data())
+def test_roll(rng, form, dtype, shape, data):
+    x, shifts = form(random_array(rng, shape, dtype)), st.integers(-7, 7)
+    assert_like_numpy("roll", x, data.draw(shifts))
+    if shape:
+        axes = st.integers(-len(shape), len(shape) - 1)
+        assert_like_numpy("roll", x, data.draw(shifts), data.draw(axes))
+        assert_like_numpy("roll", x, data.draw(st.one_of(shifts, st.tuples(shifts, shifts))), data.draw(st.tuples(axes, axes)))
+
+
+@settings(max_examples=250)
+@given(generators, forms, plain_dtypes, st.one_of(shapes.filter(lambda s: s and all(s)), piece_shapes.filter(all)), st.data())
+def test_pad(rng, form, dtype, shape, data):
+    x, width = form(random_array(rng, shape, dtype)), st.integers(0, 7)
+    pair = st.tuples(width, width)
+    widths = data.draw(st.one_of(width, pair, st.tuples(*[pair] * len(shape))))
+    mode = data.draw(st.sampled_from(["constant", "constant", "edge", "wrap", "reflect", "symmetric", "maximum"]))
+    options = {"constant_values": data.draw(st.sampled_from([0, 3, 2.5, (1, 2)]))} if mode == "constant" else {}
+    assert_like_numpy("pad", x, widths, mode, **options)
+
+
+def test_padding_nothing():
+    assert_like_numpy("pad", np.zeros((0, 2)), 1, constant_values=-0.0)
+    assert_like_numpy("pad", np.array(2.0), 1)
+
+
+def test_large_tensors_on_every_engine(engine):
+    x = FORMS["padded"](np.random.default_rng(0).random((7, 150, 131), "f4"))
+    assert_like_numpy("pad", x * 2, ((0, 0), (1, 2), (3, 0)))
+    assert_like_numpy("roll", x, (3, -5), (1, 2))
+    assert_like_numpy("tile", x, (2, 2))
+    assert_like_numpy("repeat", x, 2, -1)
+    assert_like_numpy("repeat", x, 3, 1)
+
+
+def test_tile_and_repeat_fuse_with_what_reads_them():
+    row, matrix = ms.asarray(np.ones(300)), ms.asarray(np.ones((200, 300)))
+    for spread in ms.tile(row, (200, 1)), ms.repeat(row[None], 200, 0):
+        plan = ms.explain(matrix + spread)
+        assert (plan.passes, plan.temporary_bytes) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: ms.pad(x, (1, -2)), ValueError, r"\(1, -2\)"),
+        (lambda x: ms.pad(x, 1.5), TypeError, "1.5"),
+        (lambda x: ms.pad(x, 1, "mirror"), ValueError, "mirror"),
+        (lambda x: ms.pad(x, [(1, 1)] * 3), ValueError, r"\(3, ?2\)"),
+        (lambda x: ms.tile(x, (2, -1)), ValueError, r"\(2, -1\)"),
+        (lambda x: ms.repeat(x, -1), ValueError, "-1"),
+        (lambda x: ms.repeat(x, 2, 2), np.exceptions.AxisError, "axis 2"),
+        (lambda x: ms.roll(x, 1, -3), np.exceptions.AxisError, "axis -3"),
+    ],
+)
+def test_bad_input_names_its_values(call, error, message):
+    with pytest.raises(error, match=message):
+        call(ms.zeros((2, 3)))

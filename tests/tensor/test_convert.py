@@ -1,7 +1,6 @@
 """Conversions, and foreign memory: that which someone else can write."""
 
 import array
-import contextlib
 import gc
 import mmap
 
@@ -150,7 +149,6 @@ def test_only_numbers_become_tensors(source):
         ms.asarray(source)
 
 
-def test_a_cast_to_the_other_byte_order_never_gives_native_bytes():
+def test_a_cast_to_the_other_byte_order_gives_its_bytes():
     swapped = np.dtype("i4").newbyteorder()
-    with contextlib.suppress(TypeError):
-        assert ramp(3).astype(swapped).tobytes() == np.arange(3, dtype=swapped).tobytes()
+    assert ramp(3).astype(swapped).tobytes() == np.arange(3, dtype=swapped).tobytes()

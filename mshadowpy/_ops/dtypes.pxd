@@ -29,6 +29,7 @@ cdef class DType:
 
 cdef DType dtype_at(int code)
 cdef DType find_dtype(cnp.dtype descr)  # None if tensors cannot hold it; the byte order is ignored
+cdef DType scalar_dtype(object scalar)  # None for anything but a NumPy scalar that tensors can hold
 cdef DType held_dtype(object spec)  # None if tensors cannot hold it as it is
 cdef DType to_dtype(object spec)  # which raises then
 cdef bint pack_any_number(object number, int code, char* place) except -1

@@ -14,6 +14,7 @@ cnp.import_array()
 cdef extern from "numpy/arrayobject.h":
     int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
 
+cdef object FLOAT64_SCALAR = np.float64
 cdef double SAFE_IN_ANY_FLOAT = 65504.0
 
 
@@ -56,6 +57,10 @@ cdef DType find_dtype(cnp.dtype descr):
     if len(by_code) == BFLOAT16:
         by_code.append(describe(BFLOAT16, np.dtype((<object>descr).type)))
     return <DType>by_code[BFLOAT16]
+
+
+cdef DType scalar_dtype(object scalar):
+    return by_scalar_type.get(type(scalar)) or (find_dtype(scalar.dtype) if isinstance(scalar, cnp.generic) else None)
 
 
 cdef DType held_dtype(object spec):
@@ -104,15 +109,18 @@ cdef inline bint pack_whole(int64_t whole, DType dtype, char* place) noexcept:
 
 
 cdef bint pack_any_number(object number, int code, char* place) except -1:
+    if type(number) is FLOAT64_SCALAR and pack_real(PyFloat_AS_DOUBLE(number), code, place):
+        return True
     cdef DType dtype = dtype_at(code)
     cdef int overflow = 0
     cdef int64_t whole
-    if type(number) is int:
+    if type(number) is bool and code == BOOL:
+        place[0] = number is True
+        return True
+    if type(number) is int or type(number) is bool:
         whole = PyLong_AsLongLongAndOverflow(number, &overflow)
         if not overflow and pack_whole(whole, dtype, place):
             return True
-    elif isinstance(number, float) and pack_real(PyFloat_AS_DOUBLE(number), code, place):
-        return True
     cdef bint small = is_python_number(number) and -SAFE_IN_ANY_FLOAT <= number <= SAFE_IN_ANY_FLOAT
     try:
         if small or dtype.kind in b"biu" or type(number) is <object>dtype.descr.typeobj:

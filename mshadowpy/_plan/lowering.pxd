@@ -53,4 +53,3 @@ cdef class Lowering:
     cdef int finish(self) except -1
     cdef bint fills(self, list blocks) noexcept
     cdef void mark_fused(self) noexcept
-    cdef bint overlaps(self) noexcept

@@ -133,57 +133,6 @@ cdef class Lowering:
             if (<Block>block).handles or (<Block>block).visits < (<Block>block).reader_count:
                 (<Block>block).fused_in = self.evaluation
 
-    cdef bint overlaps(self) noexcept:
-        """Say whether a write reaches memory that another point of the pass uses. Note exact aliases in the key."""
-        cdef Access* write
-        cdef Access* other
-        cdef int first, second
-        for first in range(self.access_count):
-            write = &self.accesses[first]
-            if write.role != WRITE:
-                continue
-            for second in range(self.access_count):
-                other = &self.accesses[second]
-                if other == write or other.role == CONSTANT or other.role == FILL:
-                    continue
-                if other.role == GATHER:
-                    if shares_block(&self.domain, write, <Block>other.block):
-                        return True
-                elif other.role == READ and same_elements(&self.domain, write, other):
-                    self.codes[write.value].fields[2] = self.codes[other.value].fields[2] = True
-                elif share_bytes(&self.domain, write, other):
-                    return True
-        return False
-
-
-cdef bint same_elements(const Domain* domain, const Access* a, const Access* b) noexcept:
-    cdef int axis
-    if a.data != b.data or domain.strides[a.strides].itemsize != domain.strides[b.strides].itemsize:
-        return False
-    for axis in range(domain.count):
-        if domain.strides[a.strides].along[axis] != domain.strides[b.strides].along[axis]:
-            return False
-    return True
-
-
-cdef inline char* reach(const Domain* domain, const Access* access, int sign) noexcept:
-    """The lowest address of the access, or the end of its highest element."""
-    cdef const Strides* strides = &domain.strides[access.strides]
-    cdef char* address = access.data + (strides.itemsize if sign > 0 else 0)
-    cdef int axis
-    for axis in range(domain.count):
-        if strides.along[axis] * sign > 0:
-            address += strides.along[axis] * (domain.extents[axis] - 1)
-    return address
-
-
-cdef bint share_bytes(const Domain* domain, const Access* a, const Access* b) noexcept:
-    return reach(domain, a, -1) < reach(domain, b, 1) and reach(domain, b, -1) < reach(domain, a, 1)
-
-
-cdef bint shares_block(const Domain* domain, const Access* access, Block block) noexcept:
-    return reach(domain, access, -1) < block.data + block.size_bytes and block.data < reach(domain, access, 1)
-
 
 cdef inline bint has_room(Lowering self) noexcept:
     return self.value_count < ENOUGH_VALUES and self.domain.strides_count < ENOUGH_STRIDES

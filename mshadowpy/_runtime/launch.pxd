@@ -22,6 +22,8 @@ cdef class Launch(Lowering):
     cdef bint run(self) except -1
 
 
+cdef list running  # the launches that have released the GIL
+
 cdef Launch take_launch()
 cdef void give_launch(Launch launch) noexcept
 cdef int wait_for(Block block, bint to_write) except -1

@@ -35,7 +35,7 @@ cdef double WAIT_SECONDS = 5e-5
 
 cdef Launch spare = None
 cdef list more_spares = []
-cdef list running = []  # the launches that have released the GIL
+running = []
 
 
 @cython.final

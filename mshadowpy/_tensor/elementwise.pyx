@@ -10,11 +10,12 @@ from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole, 
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, map_view
 from mshadowpy._ops.dtypes cimport (
-    BOOL, FLOAT32, FLOAT64, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, find_dtype, is_python_number
+    BOOL, FLOAT32, FLOAT64, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, is_python_number,
+    scalar_dtype
 )
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, find_loop, uniform_loop
 from mshadowpy._tensor.convert cimport copy_view, pending_view, wrap
-from mshadowpy._tensor.evaluate cimport keep_budget, keep_cap, store
+from mshadowpy._tensor.evaluate cimport keep_cap, readable
 from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.write cimport check_writable, write_node
@@ -137,7 +138,7 @@ cdef int other_code(object operand) except -2:
         return BOOL
     if type(operand) is complex:
         return WEAK_COMPLEX
-    dtype = find_dtype(operand.dtype) if isinstance(operand, cnp.generic) else None
+    dtype = scalar_dtype(operand)
     return -1 if dtype is None else dtype.code
 
 
@@ -245,30 +246,29 @@ cdef View apply_to_foreign(Function function, list operands):
     cdef PyObject* pointers[MAX_OPERANDS]
     cdef void* layouts[MAX_OPERANDS]
     cdef int position, count = 0
-    cdef Layout layout
+    cdef Layout layout, largest = None  # of the foreign operands
     point_to(operands, pointers)
     cdef Loop loop = loop_for(function, pointers)
     if loop is None:
         return None
-    for operand in operands:
-        if isinstance(operand, View):
-            layouts[count] = <void*>(<View>operand).layout
+    for position in range(function.arity):
+        if points_to_view(pointers[position]):
+            layout = (<View>pointers[position]).layout
+            layouts[count] = <void*>layout
             count += 1
+            if is_foreign(<View>pointers[position]) and (largest is None or layout.size > largest.size):
+                largest = layout
     cdef Layout result = result_layout(loop.name, loop.result, layouts, count)
-    cdef list foreign = [position for position in range(len(operands))
-                         if isinstance(operands[position], View) and is_foreign(operands[position])]
-    cdef bint at_once = False
-    for position in foreign:
-        layout = (<View>operands[position]).layout
-        at_once |= layout.size * SMALL_SHARE > result.size and layout.size * layout.dtype.itemsize > SMALL_OPERAND_BYTES
-    for position in () if at_once else foreign:
-        layout = (<View>operands[position]).layout
-        operands[position] = copy_view(operands[position], copy_layout(layout, layout.dtype, None))
-    point_to(operands, pointers)
+    cdef bint at_once = (largest is not None and largest.size * SMALL_SHARE > result.size
+                         and largest.size * largest.dtype.itemsize > SMALL_OPERAND_BYTES)
+    for position in range(0 if at_once else function.arity):
+        if points_to_view(pointers[position]) and is_foreign(<View>pointers[position]):
+            layout = (<View>pointers[position]).layout
+            operands[position] = copy_view(<View>pointers[position], copy_layout(layout, layout.dtype, None))
+            pointers[position] = <PyObject*>operands[position]
     cdef View view = build(function, pointers, result)
     if at_once and view is not None:
-        keep_budget()
-        store(view.block)
+        readable(view)
     return view
 
 

@@ -204,14 +204,12 @@ def plan_passes(tensors):
             for key, extents, filled in report]
 
 
-cdef char* readable(View view) except NULL:
-    """Return the address of the view's first element, once its elements are there."""
-    if view.block.data == NULL:
+cdef int prepare(Block block, bint to_write) except -1:
+    if block.data == NULL:
         keep_budget()
-        store(view.block)
-    wait_for(view.block, False)
-    view.block.ensure_memory()
-    return view.block.data + view.offset_bytes
+        store(block)
+        block.ensure_memory()
+    return store_readers(block) if to_write else wait_for(block, False)
 
 
 cdef int store_readers(Block block) except -1:
@@ -223,13 +221,6 @@ cdef int store_readers(Block block) except -1:
             store_all(readers, new_stamp(), None)
         elif not wait_for(block, True):
             return 0
-
-
-cdef char* writable(View view) except NULL:
-    """As `readable`, and the elements may be written until Python code next runs."""
-    readable(view)
-    store_readers(view.block)
-    return view.block.data + view.offset_bytes
 
 
 cdef int keep_budget() except -1:

@@ -2,8 +2,10 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
-from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, new_view
+from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, is_view, new_view
 from mshadowpy._graph.layout cimport Layout, dense_layout
 from mshadowpy._ops.dtypes cimport DType, find_dtype
 from mshadowpy._runtime.arrays cimport call_quietly
@@ -47,17 +49,18 @@ cdef inline object memory_owner(object array):
 
 
 @cython.final
+@cython.no_gc
 @cython.freelist(8)
 cdef class Exchange:
     """Turns one call's tensors into ndarrays, and its results back."""
 
     cdef bint pure
     cdef list views, arrays  # each tensor that went in, and what it became
-    cdef dict owners  # by the id of what owns an ndarray's memory: None if the caller has it, or its first result
+    cdef dict owners  # by the address of what owns an ndarray's memory: None if the caller has it, or its first result
 
     cdef object lower(self, object argument):
         cdef View view
-        if isinstance(argument, View):
+        if is_view(argument):
             view = <View>argument
             if self.pure or view.flags & (READ_ONLY | PADDING_COPY | VALUE):
                 array = to_numpy(view)
@@ -67,14 +70,24 @@ cdef class Exchange:
             self.arrays.append(array)
             return array
         if type(argument) is tuple:
-            return tuple([self.lower(item) for item in <tuple>argument])
+            return self.lower_all(<tuple>argument)
         if type(argument) is list:
             return [self.lower(item) for item in <list>argument]
         if cnp.PyArray_Check(argument):
-            self.owners[id(memory_owner(argument))] = None
+            owner = memory_owner(argument)
+            self.owners[<size_t><void*>owner] = None
             self.views.append(argument)
             self.arrays.append(argument)
         return argument
+
+    cdef tuple lower_all(self, tuple items):
+        cdef tuple lowered = PyTuple_New(len(items))
+        cdef Py_ssize_t position
+        for position in range(len(items)):
+            item = self.lower(items[position])
+            Py_INCREF(item)
+            PyTuple_SET_ITEM(lowered, position, item)
+        return lowered
 
     cdef object lift_array(self, cnp.ndarray result):
         cdef Py_ssize_t position
@@ -92,7 +105,7 @@ cdef class Exchange:
                     flags = 0 if cnp.PyArray_ISWRITEABLE(result) else view.flags & PADDING_COPY or READ_ONLY
                     return new_view(view.block, layout, result.data - view.block.data, flags)
         owner = memory_owner(result)
-        key = id(owner)
+        key = <size_t><void*>owner
         if cnp.PyArray_Check(owner) and key not in self.owners:
             view = self.owners[key] = wrap(result, False)
             return view
@@ -116,7 +129,7 @@ cdef object run_numpy(object function, tuple arguments, dict keywords, bint pure
     cdef Exchange exchange = Exchange.__new__(Exchange)
     exchange.pure = pure
     exchange.views, exchange.arrays, exchange.owners = [], [], {}
-    arguments = exchange.lower(arguments)
+    arguments = exchange.lower_all(arguments)
     if keywords:
         exchange.pure = False  # for `out`
         keywords = {name: exchange.lower(value) for name, value in keywords.items()}

@@ -2,4 +2,4 @@ from mshadowpy._graph.block cimport View
 
 
 cdef bint check_range(View index, int axis, Py_ssize_t length) except -1
-cdef View gather_if_large(View source, object index)  # `source[index]`, or None where NumPy does it as well
+cdef View try_gather(View source, object index)  # `source[index]`, or None where NumPy does it as well

@@ -2,24 +2,30 @@
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport View, is_foreign, new_stamp, new_view
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, same_layout
 from mshadowpy._graph.nodes cimport map_node
 from mshadowpy._ops.dtypes cimport INT64, dtype_at
 from mshadowpy._ops.loops cimport gather_loop
-from mshadowpy._tensor.convert cimport as_view, export, lazy_copy, pending_view
+from mshadowpy._tensor.convert cimport as_view, empty_view, export, lazy_copy, pending_view
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
-from mshadowpy._tensor.evaluate cimport store, store_all
+from mshadowpy._tensor.evaluate cimport readable, store, store_all
 from mshadowpy._tensor.reduce cimport fold
 
 cnp.import_array()
 
 cdef enum:
-    MIN_GATHERED = 16384  # with fewer elements, checking the indices takes longer than NumPy takes for all of it
+    MIN_GATHERED = 16384  # with fewer elements, a pass to check the indices takes longer than copying at once
 
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply"), LESS = function_named("less")
 cdef Function MAXIMUM = function_named("maximum"), MINIMUM = function_named("minimum"), WHERE = function_named("where")
+
+
+cdef object out_of_bounds(object index, int axis, Py_ssize_t length):
+    return IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
 
 
 cdef bint check_range(View index, int axis, Py_ssize_t length) except -1:
@@ -31,7 +37,7 @@ cdef bint check_range(View index, int axis, Py_ssize_t length) except -1:
     store_all([lowest.block, highest.block, index.block], new_stamp(), None)
     low, high = export(lowest, False).item(), export(highest, False).item()
     if low < -length or high >= length:
-        raise IndexError(f"index {high if high >= length else low} is out of bounds for axis {axis} with size {length}")
+        raise out_of_bounds(high if high >= length else low, axis, length)
     return low < 0
 
 
@@ -56,8 +62,50 @@ cdef View byte_offsets(Layout source, list indices, bint check):
     return offsets
 
 
+cdef View gather_now(View source, list indices):
+    """Copy the rows that a few int64 indices of one shape pick, or return None if they are not of that kind."""
+    cdef Py_ssize_t shape[2 * MAX_DIMS]
+    cdef const int64_t* positions[MAX_DIMS]
+    cdef Layout layout = source.layout, first = (<View>indices[0]).layout
+    cdef int axis, count = len(indices)
+    cdef Py_ssize_t number, position, offset, run = layout.dtype.itemsize
+    for axis in range(layout.ndim - 1, count - 1, -1):
+        if layout.shape[axis] != 1 and layout.strides[axis] != run:
+            return None
+        run *= layout.shape[axis]
+        shape[first.ndim + axis - count] = layout.shape[axis]
+    if first.dtype.code != INT64 or not first.c_contiguous or first.ndim + layout.ndim - count > MAX_DIMS:
+        return None
+    if <double>first.size * run >= MIN_GATHERED * layout.dtype.itemsize:
+        return None
+    for axis in range(count):
+        if not same_layout((<View>indices[axis]).layout, first):
+            return None
+        positions[axis] = <int64_t*>readable(<View>indices[axis])
+    memcpy(shape, first.shape, first.ndim * sizeof(Py_ssize_t))
+    cdef View result = empty_view(dense_layout(layout.dtype, first.ndim + layout.ndim - count, shape, NULL))
+    cdef char* target = readable(result)
+    cdef char* data = readable(source)
+    cdef int64_t index
+    for number in range(first.size):
+        offset = 0
+        for axis in range(count):
+            memcpy(&index, &positions[axis][number], sizeof(int64_t))
+            position = index + layout.shape[axis] if index < 0 else index
+            if not 0 <= position < layout.shape[axis]:
+                raise out_of_bounds(index, axis, layout.shape[axis])
+            offset += position * layout.strides[axis]
+        if run == 8:
+            memcpy(target + number * 8, data + offset, 8)
+        elif run == 4:
+            memcpy(target + number * 4, data + offset, 4)
+        else:
+            memcpy(target + number * run, data + offset, run)
+    return result
+
+
 def gather(View source not None, indices, *, bint check=True):
-    """Return `source[tuple(indices)]`, pending, for tensors of integers that index its leading axes.
+    """Return `source[tuple(indices)]` for tensors of integers that index its leading axes; pending unless it is small.
 
     Without `check` the caller vouches that every index is from 0 to its axis's length less one.
     """
@@ -68,6 +116,9 @@ def gather(View source not None, indices, *, bint check=True):
     cdef int axis, count = len(views), trailing = layout.ndim - count
     if count == 0 or trailing < 0:
         raise IndexError(f"the tensor is {layout.ndim}-dimensional, but {count} were indexed")
+    cdef View result = gather_now(source, views) if check else None
+    if result is not None:
+        return result
     cdef View offsets = byte_offsets(layout, views, check)
     cdef int lead = offsets.layout.ndim, ndim = lead + trailing
     if ndim > MAX_DIMS:
@@ -88,13 +139,13 @@ def gather(View source not None, indices, *, bint check=True):
     return result
 
 
-cdef View gather_if_large(View source, object index):
+cdef View try_gather(View source, object index):
     cdef View view
     cdef list indices = []
     cdef double size = 0
     cdef int axis
     for item in index if type(index) is tuple else (index,):
-        if not isinstance(item, View) and not (cnp.PyArray_CheckExact(item) and item.dtype.kind in "iu"):
+        if not isinstance(item, View) and not (cnp.PyArray_CheckExact(item) and cnp.PyArray_ISINTEGER(item)):
             return None
         view = as_view(item, None)
         if view.layout.dtype.kind not in b"iu" or not view.layout.c_ordered or view.layout.ndim == 0:
@@ -103,5 +154,6 @@ cdef View gather_if_large(View source, object index):
         size = max(size, view.layout.size)
     for axis in range(len(indices), source.layout.ndim):
         size *= source.layout.shape[axis]
-    # For other orders NumPy's result has strides of its own choosing.
-    return gather(source, indices) if size >= MIN_GATHERED and source.layout.c_ordered else None
+    if not source.layout.c_ordered or not 0 < len(indices) <= source.layout.ndim:
+        return None  # for other orders NumPy's result has strides of its own choosing
+    return gather(source, indices) if size >= MIN_GATHERED else gather_now(source, indices)

@@ -4,7 +4,7 @@ import operator
 
 cimport numpy as cnp
 from cpython.number cimport PyNumber_AsSsize_t
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 from cpython.slice cimport PySlice_GetIndicesEx
 from libc.string cimport memcpy
 
@@ -15,7 +15,7 @@ from mshadowpy._tensor.convert cimport as_view, empty_view
 from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
 from mshadowpy._tensor.evaluate cimport readable, writable
 from mshadowpy._tensor.fallback cimport run_numpy
-from mshadowpy._tensor.gather cimport gather_if_large
+from mshadowpy._tensor.gather cimport try_gather
 from mshadowpy._tensor.mode cimport in_fuse
 from mshadowpy._tensor.views cimport derive
 from mshadowpy._tensor.write cimport check_writable, write_value
@@ -135,13 +135,37 @@ cdef inline View selected_view(View source, Selection* selection):
                   selection.shift)
 
 
+cdef inline bint add_index(Layout layout, int axis, PyObject* item, Py_ssize_t* shift) noexcept:
+    cdef int overflow
+    if item.ob_type != <PyTypeObject*>int:
+        return False
+    cdef long long number = PyLong_AsLongLongAndOverflow(<object>item, &overflow)
+    number += layout.shape[axis] if number < 0 else 0
+    if overflow or not 0 <= number < layout.shape[axis]:
+        return False
+    shift[0] += number * layout.strides[axis]
+    return True
+
+
+cdef inline Selected select_quickly(Layout layout, object index, Selection* selection) except? ADVANCED:
+    """As `select`, with a short way for an element of a vector or a matrix, which loops ask for most."""
+    selection.shift = selection.ndim = 0
+    if layout.ndim == 1 and add_index(layout, 0, <PyObject*>index, &selection.shift):
+        return ELEMENT
+    if layout.ndim == 2 and type(index) is tuple and len(<tuple>index) == 2:
+        if add_index(layout, 0, PySequence_Fast_ITEMS(index)[0], &selection.shift):
+            if add_index(layout, 1, PySequence_Fast_ITEMS(index)[1], &selection.shift):
+                return ELEMENT
+    return select(layout, index, selection)
+
+
 cdef object get_item(View source, object index):
     cdef Selection selection
-    cdef Selected kind = select(source.layout, index, &selection)
+    cdef Selected kind = select_quickly(source.layout, index, &selection)
     if kind == VIEW:
         return selected_view(source, &selection)
     if kind == ADVANCED:
-        taken = gather_if_large(source, index)
+        taken = try_gather(source, index)
         return run_numpy(operator.getitem, (source, index), None, True) if taken is None else taken
     cdef char* element = readable(source) + selection.shift
     if in_fuse():
@@ -154,7 +178,7 @@ cdef object get_item(View source, object index):
 
 
 cdef inline bint is_number(object value) noexcept:
-    return type(value) is float or type(value) is int or type(value) is bool or isinstance(value, cnp.number)
+    return isinstance(value, float) or type(value) is int or type(value) is bool or isinstance(value, cnp.number)
 
 
 cdef bint fill_masked(View target, object mask, object value, bint temporary) except -1:
@@ -172,10 +196,11 @@ cdef bint fill_masked(View target, object mask, object value, bint temporary) ex
 cdef int set_item(View target, object index, object value, bint temporary, bint temporary_index) except -1:
     cdef Selection selection
     cdef long double packed[2]
-    check_writable(target)
+    if target.flags:
+        check_writable(target)
     if index is Ellipsis:
         return write_value(target, value, temporary)
-    cdef Selected kind = select(target.layout, index, &selection)
+    cdef Selected kind = select_quickly(target.layout, index, &selection)
     if kind == ADVANCED:
         if not fill_masked(target, index, value, temporary_index):
             run_numpy(operator.setitem, (target, index, value), None, False)

@@ -1,19 +1,21 @@
-"""Matrix products: a reduction for two vectors, a pending node for large matrices, and else NumPy's at once."""
+"""Matrix products: a reduction for two vectors, a pending node for large matrices, and else computed at once."""
 
 import operator
 
 import numpy as np
 
 cimport numpy as cnp
+from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport View, is_foreign, is_view
-from mshadowpy._graph.layout cimport Layout
+from mshadowpy._graph.layout cimport Layout, dense_layout
 from mshadowpy._graph.nodes cimport product_node
 from mshadowpy._ops.dtypes cimport CLONGDOUBLE, FLOAT32, FLOAT64
 from mshadowpy._runtime.arrays cimport call_quietly
-from mshadowpy._tensor.convert cimport export, pending_view, wrap
+from mshadowpy._runtime.loops cimport real
+from mshadowpy._tensor.convert cimport empty_view, export, pending_view, wrap
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
-from mshadowpy._tensor.evaluate cimport store
+from mshadowpy._tensor.evaluate cimport readable, store
 from mshadowpy._tensor.fallback cimport from_numpy, run_numpy
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.reduce cimport fold
@@ -24,14 +26,49 @@ cnp.import_array()
 
 cdef enum:
     MIN_PENDING_BYTES = 1 << 16  # a smaller result costs no page faults, and little to copy
-    SMALL_FACTOR = 1024  # elements; for those np.dot is quicker than np.matmul, even if it has to copy them
+    TINY_PRODUCT = 1024  # multiplications, which then take less time than a call of BLAS through NumPy
 
-cdef object MATMUL = np.matmul, DOT = np.ndarray.dot
+cdef struct Matrix:
+    Py_ssize_t rows, cols, row_stride, col_stride
+
+cdef object MATMUL = np.matmul
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
 
 
 cdef inline View as_factor(object operand):
     return <View>operand if is_view(operand) else wrap(operand, True) if cnp.PyArray_CheckExact(operand) else None
+
+
+cdef void multiply(real* out, const char* a, Matrix left, const char* b, Matrix right) noexcept:
+    cdef Py_ssize_t row, col, inner
+    cdef real total, x, y
+    for row in range(left.rows):
+        for col in range(right.cols):
+            total = 0
+            for inner in range(left.cols):
+                memcpy(&x, a + row * left.row_stride + inner * left.col_stride, sizeof(real))
+                memcpy(&y, b + inner * right.row_stride + col * right.col_stride, sizeof(real))
+                total += x * y
+            out[row * right.cols + col] = total
+
+
+cdef inline Matrix as_matrix(Layout layout, bint as_row) noexcept:
+    if layout.ndim == 2:
+        return Matrix(layout.shape[0], layout.shape[1], layout.strides[0], layout.strides[1])
+    return Matrix(1, layout.shape[0], 0, layout.strides[0]) if as_row else Matrix(layout.shape[0], 1, layout.strides[0], 0)
+
+
+cdef View tiny_product(View left, View right):
+    cdef Matrix first = as_matrix(left.layout, True), second = as_matrix(right.layout, False)
+    cdef Py_ssize_t[2] shape = [first.rows, second.cols]
+    cdef View result = empty_view(dense_layout(left.layout.dtype, left.layout.ndim + right.layout.ndim - 2,
+                                               &shape[2 - left.layout.ndim], NULL))
+    cdef char* out = readable(result)
+    if left.layout.dtype.code == FLOAT32:
+        multiply(<float*>out, readable(left), first, readable(right), second)
+    else:
+        multiply(<double*>out, readable(left), first, readable(right), second)
+    return result
 
 
 cdef object matmul(object a, object b):
@@ -44,15 +81,16 @@ cdef object matmul(object a, object b):
         return run_numpy(MATMUL, (a, b), None, True)
     if first.shape[first.ndim - 1] != second.shape[0]:
         raise ValueError(f"matmul: inner sizes differ, {first.shape_tuple()} and {second.shape_tuple()}")
-    cdef bint real = code == FLOAT32 or code == FLOAT64
-    if real and first.ndim == second.ndim == 1:
+    cdef bint is_real = code == FLOAT32 or code == FLOAT64
+    if is_real and first.ndim == second.ndim == 1:
         result = fold(ADD, combine(MULTIPLY, left, right), 1, False, code)
     elif first.ndim == second.ndim == 2 and first.size and FLOAT32 <= code <= CLONGDOUBLE:
         if <double>first.shape[0] * second.shape[1] * first.dtype.itemsize >= MIN_PENDING_BYTES:
             result = pending_view(product_node(left, right))
     if result is None:
-        function = DOT if real and max(first.size, second.size) <= SMALL_FACTOR else MATMUL
-        return from_numpy(call_quietly(function, (export(left, False), export(right, False)), None))
+        if is_real and 0 < <double>first.size * (second.shape[1] if second.ndim == 2 else 1) <= TINY_PRODUCT:
+            return tiny_product(left, right)
+        return from_numpy(call_quietly(MATMUL, (export(left, False), export(right, False)), None))
     if is_foreign(left) or is_foreign(right):
         store(result.block)
     return finish(result)

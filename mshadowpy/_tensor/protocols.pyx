@@ -97,4 +97,5 @@ cdef object array_function(object function, object types, tuple arguments, dict 
         result = call_override(function, arguments, keywords)
         if result is not NotImplemented:
             return result
+        function = getattr(function, "_implementation", function)  # which spares a second dispatch
     return run_numpy(function, arguments, keywords, False)

@@ -9,9 +9,9 @@ import numpy as np
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyObject_GetBuffer
 from cpython.object cimport PyObject, PyTypeObject
-from cpython.type cimport PyType_Modified
+from cpython.type cimport PyType_Check, PyType_Modified
 
-from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, is_pending
+from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, is_pending, is_view
 from mshadowpy._graph.layout cimport copy_layout
 from mshadowpy._ops.dtypes cimport DType, held_dtype
 from mshadowpy._tensor.arithmetic cimport Arithmetic
@@ -25,7 +25,7 @@ from mshadowpy._tensor.records cimport load_record, save_record
 from mshadowpy._tensor.reduce cimport ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, reduce
 from mshadowpy._tensor.temporaries cimport is_temporary
 from mshadowpy._tensor.views cimport (
-    complex_part, flat_to_2d, normalize_axis, ravel, reshape, squeeze, swap_axes, transpose
+    complex_part, flat_to_2d, normalize_axis, ravel, reinterpret, reshape, squeeze, swap_axes, transpose
 )
 from mshadowpy._tensor.write cimport check_writable, write_value
 
@@ -225,6 +225,17 @@ cdef class Tensor(Arithmetic):
                 return self
         return kept_scalar(self, cast_view(self, target, order))
 
+    def view(self, dtype=None, type=None):
+        """Return a view of the same bytes, as another dtype if one is given."""
+        cdef View result = None
+        if type is None and not (PyType_Check(dtype) and issubclass(dtype, np.ndarray)):
+            target = self.layout.dtype if dtype is None else held_dtype(dtype)
+            result = None if target is None else reinterpret(self, target)
+        if result is not None:
+            return kept_scalar(self, result)
+        given = [argument for argument in (dtype, type) if argument is not None]
+        return run_numpy(operator.methodcaller("view", *given), (self,), None, False)
+
     def copy(self, order="C"):
         """Return a copy."""
         return kept_scalar(self, cast_view(self, self.layout.dtype, order))
@@ -382,7 +393,8 @@ cdef class Tensor(Arithmetic):
         return get_item(self, index)
 
     def __setitem__(self, index, value):
-        set_item(self, index, value, is_temporary(<PyObject*>value), is_temporary(<PyObject*>index))
+        set_item(self, index, value, is_view(value) and is_temporary(<PyObject*>value),
+                 is_view(index) and is_temporary(<PyObject*>index))
 
     def __delitem__(self, index):
         raise ValueError("cannot delete tensor elements")
@@ -440,7 +452,7 @@ def _through_numpy(name):
 
 for _name in (
     "argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum", "diagonal", "nonzero",
-    "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile", "trace", "view",
+    "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile", "trace",
 ):
     add_method(_name, _through_numpy(_name))
 set_view_type(Tensor)

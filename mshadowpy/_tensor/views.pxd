@@ -2,6 +2,7 @@ from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport View
 from mshadowpy._graph.layout cimport Layout
+from mshadowpy._ops.dtypes cimport DType
 
 
 cdef int normalize_axis(object axis, int ndim) except -1
@@ -15,3 +16,4 @@ cdef View reshape(View source, object shape, object order, object copy)
 cdef View ravel(View source, object order)
 cdef View flat_to_2d(View source)
 cdef View complex_part(View source, bint imaginary)
+cdef View reinterpret(View source, DType dtype)

@@ -7,7 +7,7 @@ from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, Block, View, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, parse_shape
-from mshadowpy._ops.dtypes cimport COMPLEX64, FLOAT32, dtype_at
+from mshadowpy._ops.dtypes cimport COMPLEX64, FLOAT32, DType, dtype_at
 from mshadowpy._storage.system cimport magnitude
 from mshadowpy._tensor.convert cimport as_view, copy_view
 
@@ -262,3 +262,18 @@ def strided_view(View source not None, shape, strides, offset=0):
     source = derive(source, layout, shift)
     source.flags |= READ_ONLY if may_overlap(layout) else 0
     return source
+
+
+cdef View reinterpret(View source, DType dtype):
+    """The same bytes as another dtype, or None if its size differs and the last axis cannot take that up."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef Layout layout = source.layout
+    cdef int axis, last = layout.ndim - 1
+    for axis in range(layout.ndim):
+        shape[axis], strides[axis] = layout.shape[axis], layout.strides[axis]
+    if dtype.itemsize != layout.dtype.itemsize:
+        if last < 0 or strides[last] != layout.dtype.itemsize or shape[last] * strides[last] % dtype.itemsize:
+            return None
+        shape[last], strides[last] = shape[last] * strides[last] // dtype.itemsize, dtype.itemsize
+    return derive(source, get_layout(dtype, layout.ndim, shape, strides), 0)

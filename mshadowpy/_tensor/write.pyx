@@ -4,21 +4,26 @@ import numpy as np
 
 from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
+from libc.string cimport memmove
 
 from mshadowpy._graph.block cimport (
-    DISCARDED, PADDING_COPY, PRODUCT, READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_whole, new_stamp,
-    new_view, reachable_readers
+    DISCARDED, PADDING_COPY, PRODUCT, READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_view, is_whole,
+    new_stamp, new_view, reachable_readers
 )
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout, same_shape
 from mshadowpy._graph.nodes cimport map_node, read_back
 from mshadowpy._ops.dtypes cimport is_python_number
 from mshadowpy._ops.loops cimport cast_loop
+from mshadowpy._plan.overlap cimport overlaps
 from mshadowpy._runtime.arrays cimport multiply_into
 from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch
 from mshadowpy._tensor.convert cimport as_view, copy_view, export, warn_if_lossy
-from mshadowpy._tensor.evaluate cimport add_roots, factors_are_ready, readable, store, store_all, store_cuts
+from mshadowpy._tensor.evaluate cimport (
+    add_roots, factors_are_ready, readable, store, store_all, store_cuts, writable
+)
 
 cdef enum:
+    SMALL_MOVE_BYTES = 1 << 16
     MAX_WRITES = 16  # of one pass
     MAX_SHARED_READERS = 8  # that a write's own pass stores
 
@@ -29,6 +34,7 @@ cdef struct Write:
     PyObject* exempt  # a pending block that may be left reading the target, since the caller sees to it; or NULL
 
 cdef list NO_READERS = []
+cdef tuple REAL_SCALARS = (np.floating, np.integer, np.bool)
 
 
 cdef int check_writable(View target) except -1:
@@ -93,9 +99,9 @@ cdef bint write_together(Write* writes, int count) except -1:
             add_roots(launch, readers, 0, <void*>layout)
             if launch.cuts:
                 store_cuts(launch, [<Block>writes[position].node for position in range(count)], evaluation, None)
-            elif readers and (not launch.fills(readers) or launch.overlaps()):
+            elif readers and (not launch.fills(readers) or overlaps(launch)):
                 store_all(readers, evaluation, None)
-            elif launch.overlaps():
+            elif overlaps(launch):
                 return False
             elif launch.run():
                 return True
@@ -172,10 +178,16 @@ cdef bint write_product(View target, View source) except -1:
     return True
 
 
+cdef inline bint is_small_move(View source, View target) noexcept:
+    """Say whether a copy is one run of bytes, and too short to be worth a pass."""
+    return (target.layout.dense and 0 < target.layout.high <= SMALL_MOVE_BYTES and not is_pending(source.block)
+            and same_layout(source.layout, target.layout))
+
+
 cdef int write_value(View target, object value, bint temporary) except -1:
     """`target[...] = value`."""
     check_writable(target)
-    cdef bint is_scalar = is_python_number(value) or (isinstance(value, np.generic) and value.dtype.kind in "biuf")
+    cdef bint is_scalar = not is_view(value) and (is_python_number(value) or isinstance(value, REAL_SCALARS))
     cdef Block node = copy_node(target, value) if is_scalar else None
     if node is not None:
         return write_node(target, node, None)
@@ -185,6 +197,10 @@ cdef int write_value(View target, object value, bint temporary) except -1:
     if source.block is target.block and source.offset_bytes == target.offset_bytes:
         if same_layout(source.layout, target.layout):
             return 0  # as the last step of `t[index] += x`
+    if is_small_move(source, target):
+        readable(source)
+        memmove(writable(target), source.block.data + source.offset_bytes, target.layout.high)
+        return 0
     node = copy_node(target, source)
     if not can_read_back(source, target):
         return write_node(target, node, source if temporary and source is value else None)

@@ -1,0 +1,4 @@
+from mshadowpy._plan.lowering cimport Lowering
+
+
+cdef bint overlaps(Lowering lowering) noexcept

@@ -17,7 +17,7 @@ from mshadowpy._tensor.elementwise import clip, where
 from mshadowpy._tensor.fallback import call_numpy
 from mshadowpy._tensor.gather import gather
 from mshadowpy._tensor.overrides import OVERRIDES
-from mshadowpy._tensor.tensor import Tensor
+from mshadowpy._tensor.tensor import Tensor, add_method
 from mshadowpy._tensor.views import broadcast_to, strided_view
 
 __all__ = ["arange", "flip", "linspace", "sliding_window_view", "take", "take_along_axis"]
@@ -155,5 +155,6 @@ def linspace(
     return values if dtype is None else values.astype(dtype, copy=False)
 
 
+add_method("take", take)
 OVERRIDES.update({np.flip: flip, np.take: take, np.take_along_axis: take_along_axis})
 OVERRIDES[np.lib.stride_tricks.sliding_window_view] = _numpy_windows

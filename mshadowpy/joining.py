@@ -19,8 +19,9 @@ from mshadowpy._caching import remembered
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import empty, empty_like
 from mshadowpy._tensor.fallback import call_numpy
+from mshadowpy._tensor.joins import join_small
 from mshadowpy._tensor.overrides import OVERRIDES
-from mshadowpy._tensor.tensor import Tensor
+from mshadowpy._tensor.tensor import Tensor, add_method
 from mshadowpy._tensor.views import strided_view
 
 __all__ = ["concat", "concatenate", "pad", "repeat", "roll", "stack", "tile"]
@@ -30,7 +31,7 @@ Index: TypeAlias = tuple[Any, ...]
 Widths: TypeAlias = Sequence[Sequence[int]]  # before and after, for each axis
 
 # Chosen with `python -m bench.features`.
-SMALL_PIECE_BYTES = 1 << 15  # NumPy copies a piece of this size in less time than a pass takes to start
+SMALL_PIECE_BYTES = 1 << 17  # NumPy copies a piece of this size in less time than its write takes to plan
 # A border is written by itself around this many elements, in runs of this length. Otherwise all is filled first.
 LARGE_FRAME, LONG_RUN = 1 << 15, 48
 
@@ -90,6 +91,8 @@ def concatenate(
     arrays: Any, /, axis: int | None = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Tensor:
     """Join tensors along an axis that they have. With `axis=None` they are flattened first."""
+    if out is dtype is None and type(axis) is int and (small := join_small(arrays, axis)) is not None:
+        return small
     if out is not None or not isinstance(arrays, list | tuple) or not _are_large(arrays):
         return _by_numpy(np.concatenate, arrays, axis, out, dtype=dtype, casting=casting)
     if axis is None:
@@ -102,6 +105,10 @@ concat = concatenate
 
 def stack(arrays: Any, /, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind") -> Tensor:
     """Join tensors of one shape along a new axis."""
+    if out is dtype is None and type(axis) is int and axis >= 0 and (small := join_small(arrays, axis)) is not None:
+        shape = arrays[0].shape
+        if all([piece.shape == shape for piece in arrays]):
+            return small.reshape((*shape[:axis], len(arrays), *shape[axis:]))
     if out is not None or not isinstance(arrays, list | tuple) or not _are_large(arrays):
         return _by_numpy(np.stack, arrays, axis, out, dtype=dtype, casting=casting)
     if len(shapes := {piece.shape for piece in arrays}) > 1:
@@ -271,4 +278,5 @@ def _is_fortran(x: Tensor) -> bool:
     return bool(x.flags.f_contiguous and not x.flags.c_contiguous)
 
 
+add_method("repeat", repeat)
 OVERRIDES.update({getattr(np, name): globals()[name] for name in __all__})

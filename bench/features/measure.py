@@ -16,7 +16,7 @@ LIBRARIES = {"ours": "mshadowpy", "numpy": "numpy", "torch": "torch"}
 MOMENT_TOLERANCE = 8  # standard errors
 
 
-def _start(library: str) -> tuple[dict[str, Any], Callable[[Any], Any]]:
+def start(library: str) -> tuple[dict[str, Any], Callable[[Any], Any]]:
     """Return the names that a library's expressions use, and what turns an ndarray into its input."""
     names: dict[str, Any] = {"np": np, "peers": peers}
     module = import_module(LIBRARIES[library])
@@ -28,17 +28,17 @@ def _start(library: str) -> tuple[dict[str, Any], Callable[[Any], Any]]:
     return names | {"special": import_module("scipy.special")}, module.asarray
 
 
-def _call(expression: str, size: str, names: dict[str, Any], convert: Callable[[Any], Any]) -> Call:
+def prepare(expression: str, size: str, names: dict[str, Any], convert: Callable[[Any], Any]) -> Call:
     used = compile(expression, "<feature>", "eval").co_names
     made = {name: make() for name, make in inputs(size).items() if name in used}
     converted = {name: value if isinstance(value, int) else convert(value) for name, value in made.items()}
     return Call(f"result = {expression}", names | converted)
 
 
-def _fault(feature: Feature, result: Any, expected: Any) -> str:
+def wrong(feature: Feature, result: Any, expected: Any) -> str:
     result = np.asarray(result)
     if not feature.random or result.dtype != expected.dtype:
-        return fault(result.reshape(expected.shape), [np.ascontiguousarray(expected)], exact=False)
+        return fault(result.reshape(expected.shape), [np.ascontiguousarray(expected)], expected.dtype == np.float16)
     allowed = MOMENT_TOLERANCE * expected.std() / expected.size**0.5
     close = abs(result.mean() - expected.mean()) < allowed and abs(result.std() - expected.std()) < 2 * allowed
     return "" if close and result.shape == expected.shape else "its shape, mean or spread is not NumPy's"
@@ -46,15 +46,15 @@ def _fault(feature: Feature, result: Any, expected: Any) -> str:
 
 def measure(library: str, cases: list[tuple[str, str]]) -> dict[tuple[str, str], float]:
     """Return the seconds per call, by feature and size. A wrong result raises."""
-    started, reference = _start(library), _start("numpy")
+    started, reference = start(library), start("numpy")
     machine.settle_allocator()
     times = {}
     for name, size in cases:
         feature = FEATURES[name]
-        expected = _call(feature.numpy[0], size, *reference).once()[0]
+        expected = prepare(feature.numpy[0], size, *reference).once()[0]
         for expression in [f"({feature.ours}).eval()"] if library == "ours" else getattr(feature, library):
-            call = _call(expression, size, *started)
+            call = prepare(expression, size, *started)
             times[name, size] = min(times.get((name, size), np.inf), *call.batches(max(expected.size, 10**4)))
-            if problem := _fault(feature, call.once()[0], expected):
+            if problem := wrong(feature, call.once()[0], expected):
                 raise AssertionError(f"{expression} on {size} inputs: {problem}")
     return times

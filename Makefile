@@ -22,7 +22,7 @@ checked: .venv/tools
 
 lint: .venv/extra-lint
 	$(BIN)/ruff check .
-	$(BIN)/cython-lint $(CYTHON_SOURCES)
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
 
 # Pages that show where each line of Cython calls into Python.

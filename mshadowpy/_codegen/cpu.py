@@ -55,7 +55,8 @@ def open_function(symbol: str, count: int, target: Target) -> tuple[str, list[st
 
 
 class _Kernel:
-    def __init__(self, module: Module, plan: Pass, target: Target) -> None:
+    def __init__(self, module: Module, plan: Pass, target: Target, brief: bool) -> None:
+        self.brief = brief
         self.module = module
         self.plan = plan
         self.target = target
@@ -191,8 +192,8 @@ class _Kernel:
         self, first: str, end: str, totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
     ) -> tuple[list[str], list[Carried]]:
         """Return the loops over a range of columns: by several vectors, by one, and by what is left of one."""
-        sweeps = [Sweep(self.width, end, False, False)]
-        if self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
+        sweeps = [] if self.brief else [Sweep(self.width, end, False, False)]
+        if sweeps and self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
             # A last vector that starts early does some columns twice, which only an in-place write minds.
             overlaps = not any(store.aliased for _, store in self.stores)
             sweeps = sweeps[: self.width > self.tail_width] + [Sweep(self.tail_width, end, False, overlaps)]
@@ -278,7 +279,7 @@ class _Kernel:
         return self.entry + lines
 
 
-def define_kernel(module: Module, symbol: str, plan: Pass, target: Target) -> None:
-    """Add the kernel for `plan` to a module."""
+def define_kernel(module: Module, symbol: str, plan: Pass, target: Target, brief: bool = False) -> None:
+    """Add the kernel for `plan` to a module. A `brief` one has a single loop: it is slower, and compiles sooner."""
     head, fields = open_function(symbol, plan.argument_count, target)
-    module.define(symbol, "\n".join([head, *fields, *_Kernel(module, plan, target).body(), "ret void", "}"]))
+    module.define(symbol, "\n".join([head, *fields, *_Kernel(module, plan, target, brief).body(), "ret void", "}"]))

@@ -72,6 +72,19 @@ cdef void take_columns(Geometry* geometry, Py_ssize_t enough) noexcept:
         move_axis(&geometry.outer, geometry.outer.count - 1, &geometry.cols)
 
 
+cdef void take_kept_columns(Geometry* geometry) noexcept:
+    """Where rows are reduced, a tile has only one kept axis. So a long one, though strided, beats a short one."""
+    cdef int position, last = geometry.outer.count - 1
+    if last > 0 and geometry.outer.extents[last] < SHORT_ROW:
+        for position in range(last - 1, -1, -1):
+            if geometry.outer.extents[position] >= TINY_TILE // 4:
+                clear(&geometry.cols)
+                move_axis(&geometry.outer, position, &geometry.cols)
+                geometry.interleaved = True
+                return
+    take_columns(geometry, MIN_KEPT_RUN)
+
+
 cdef int best_row_axis(const Domain* domain, const Geometry* geometry) noexcept:
     """The axis along which a transposed access is consecutive, so that a tile uses whole cache lines of it.
 
@@ -147,7 +160,7 @@ cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
     else:
         geometry.reduced = ROWS
         gather_axes(domain, domain.reduced, &geometry.rows)
-        take_columns(geometry, MIN_KEPT_RUN)
+        take_kept_columns(geometry)
         geometry.split = geometry.rows.length > CHAIN * CHAIN and not lowering.phased
     if geometry.outer.count and geometry.reduced != ROWS:
         number = best_row_axis(domain, geometry)

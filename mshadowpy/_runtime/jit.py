@@ -56,19 +56,17 @@ class Compiler:
             engine.finalize_object()
             return [kernel_routine(engine.get_function_address(symbol), engine, itemsize) for symbol in symbols]
 
-    def kernels(self, plans: Sequence[Pass]) -> dict[Pass, Routine]:
+    def kernels(self, plans: Sequence[Pass], brief: bool = False) -> dict[Pass, Routine]:
         """Compile passes together."""
         symbols = {plan: f"kernel{number}" for number, plan in enumerate(dict.fromkeys(plans))}
         module = Module()
         for plan, symbol in symbols.items():
-            cpu.define_kernel(module, symbol, plan, self.target)
+            cpu.define_kernel(module, symbol, plan, self.target, brief)
         return dict(zip(symbols, self._load(module, list(symbols.values())), strict=True)) if symbols else {}
 
     def shared_kernels(self, plans: Sequence[Pass]) -> dict[Pass, Routine]:
         """Return kernels of one math function each. There are few of those, so each is compiled once and kept."""
-        for plan in plans:
-            if plan not in self._shared:
-                self._shared.update(self.kernels([plan]))
+        self._shared.update(self.kernels([plan for plan in plans if plan not in self._shared], brief=True))
         return self._shared
 
     def transpose(self, itemsize: int) -> Routine | None:

@@ -7,6 +7,7 @@ from mshadowpy._ops.loops cimport Operation
 
 cdef class Function(Operation):
     cdef object eager  # what runs at once, on ndarrays, where there is no loop
+    cdef bint simplifies  # some numbers, as its second operand, turn it into another function
 
 
 cdef Function function_named(str name)

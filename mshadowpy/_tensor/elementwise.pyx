@@ -104,6 +104,10 @@ cdef Function WHERE = register("where", 3, None, np.where)
 cdef Function ERF = register("erf", 1, None, _eager_erf)
 cdef Function POWER = by_name["power"], MULTIPLY = by_name["multiply"], SQUARE = by_name["square"]
 cdef Function DIVIDE = by_name["divide"], MAXIMUM = by_name["maximum"], MINIMUM = by_name["minimum"]
+cdef Function REMAINDER = by_name["remainder"], BITWISE_AND = by_name["bitwise_and"]
+cdef Function RIGHT_SHIFT = by_name["right_shift"]
+for _name in ("power", "divide", "floor_divide", "remainder"):
+    (<Function>by_name[_name]).simplifies = True
 cdef dict REAL_POWERS = {0.5: by_name["sqrt"], -1: by_name["reciprocal"], 1: by_name["positive"]}
 REAL_POWERS.update({n: register(f"power{n}", 2, np.power, np.power) for n in INTEGER_POWERS})
 
@@ -191,28 +195,32 @@ cdef Block power_node(Loop loop, PyObject** operands, Layout layout):
     return map_node(loop if special is None else uniform_loop(special, code), operands, layout)
 
 
-cdef Block quotient_node(Loop loop, PyObject** operands, Layout layout):
-    """A quotient. To divide by a power of two is to multiply by its reciprocal, exactly, and several times faster."""
-    cdef PyObject* factors[2]
-    cdef int exponent
-    cdef int code = loop.result.code
+cdef Block division_node(Function function, Loop loop, PyObject** operands, Layout layout):
+    """A quotient or remainder. By a power of two it is exactly a product, a shift or a mask, which cost far less."""
+    cdef PyObject* simpler[2]
+    cdef int exponent, code = loop.result.code
     divisor = <object>operands[1]
-    cdef bint is_small = type(divisor) is float or (type(divisor) is int and -MAX_DIVISOR < divisor < MAX_DIVISOR)
-    if (code == FLOAT32 or code == FLOAT64) and is_small:
-        if frexp(divisor, &exponent) == 0.5 and -100 < exponent < 100:  # so the reciprocal is normal in float32
-            reciprocal = <object>(1.0 / <double>divisor)
-            factors[:] = [operands[0], <PyObject*>reciprocal]
-            return map_node(uniform_loop(MULTIPLY, code), factors, layout)
-    return map_node(loop, operands, layout)
+    if type(divisor) is not float and not (type(divisor) is int and -MAX_DIVISOR < divisor < MAX_DIVISOR):
+        return map_node(loop, operands, layout)
+    if frexp(divisor, &exponent) != 0.5 or not -100 < exponent < 100:  # so that a reciprocal is normal in float32
+        return map_node(loop, operands, layout)
+    if function is DIVIDE and (code == FLOAT32 or code == FLOAT64):
+        function, number = MULTIPLY, 1.0 / divisor
+    elif loop.result.kind in b"iu" and exponent < 8 * loop.result.itemsize:
+        function, number = (BITWISE_AND, divisor - 1) if function is REMAINDER else (RIGHT_SHIFT, <object>(exponent - 1))
+    else:
+        return map_node(loop, operands, layout)
+    simpler[:] = [operands[0], <PyObject*>number]
+    return map_node(uniform_loop(function, code), simpler, layout)
 
 
 cdef inline Block node_for(Function function, PyObject** operands, Layout layout):
     cdef Loop loop = loop_for(function, operands)
     if loop is None:
         return None
-    if function is DIVIDE:
-        return quotient_node(loop, operands, layout)
-    return power_node(loop, operands, layout) if function is POWER else map_node(loop, operands, layout)
+    if function is POWER:
+        return power_node(loop, operands, layout)
+    return division_node(function, loop, operands, layout) if function.simplifies else map_node(loop, operands, layout)
 
 
 cdef View build(Function function, PyObject** operands, Layout layout):
@@ -279,8 +287,7 @@ cdef object apply(Function function, PyObject** operands):
     if key < 0 or foreign:
         converted = as_operands(function.arity, operands)
         view = None if converted is None else apply_to_foreign(function, converted)
-    elif function.loops == NULL or function.loops[key] == NULL or function is POWER or (
-            function is DIVIDE and not points_to_view(operands[1])):
+    elif function.loops == NULL or function.loops[key] == NULL or function.simplifies:
         view = build(function, operands, None)
     else:
         result = map_view(<Loop>function.loops[key], operands)

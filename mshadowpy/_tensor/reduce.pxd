@@ -4,7 +4,7 @@ from mshadowpy._graph.block cimport View
 from mshadowpy._tensor.elementwise cimport Function
 
 
-cpdef enum Statistic:
+cdef enum Statistic:
     SUM, PROD, MAX, MIN, ANY, ALL, MEAN, VAR, STD, ARGMAX, ARGMIN
 
 cdef View fold(Function function, View x, uint64_t axes, bint keepdims, int code)

@@ -17,6 +17,7 @@ else:
     # No contraction: a fused multiply-add would change the bits. Traps are never read, so selects may vectorise.
     FLAGS = ["-O2", "-ftree-vectorize", "-ffp-contract=off", "-fno-trapping-math", "-fvisibility=hidden"]
     FLAGS += ["-g" if CHECKED else "-g0"]
+    FLAGS += ["-Wno-array-bounds", "-Wno-unused-function"]  # which Cython's own helpers set off
 
 DIRECTIVES = {
     "language_level": 3,

@@ -22,7 +22,10 @@ def fuse(function: F) -> F:
         return cast(F, type(function)(fuse(function.__func__)))
     if not callable(function):
         raise TypeError(f"fuse takes a function, not {type(function).__name__}")
-    if any(test(function) for test in (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)):
+    if any(
+        test(function)
+        for test in (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+    ):
         raise TypeError(
             f"cannot fuse {function!r}: a generator or async function would keep its arguments borrowed while other "
             "code runs"
@@ -54,7 +57,9 @@ class _Fused:
         return call_fused(self._function, arguments, keywords)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return functools.partial(self, instance) if instance is not None and inspect.isfunction(self._function) else self
+        return (
+            functools.partial(self, instance) if instance is not None and inspect.isfunction(self._function) else self
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return fuse, (self._function,)

@@ -76,8 +76,15 @@ class Program:
         if choice < 0.6 and not isinstance(pair[0], ms.TensorContainer) and pair[0].strides == pair[1].strides:
             new = self.random.choice([(-1,), shape[::-1], (shape[0], -1), (-1, shape[-1]), self.shape])
             return self.both(f"reshape {new}", lambda x: x.reshape(new), pair) or pair
-        kinds = [slice(None)] * 5 + [slice(None, None, -1), slice(1, None), slice(None, -1), slice(None, None, 2), 0, None]
-        index = tuple(self.random.choice(kinds) for _ in shape) + (...,)
+        kinds = [slice(None)] * 5 + [
+            slice(None, None, -1),
+            slice(1, None),
+            slice(None, -1),
+            slice(None, None, 2),
+            0,
+            None,
+        ]
+        index = (*(self.random.choice(kinds) for _ in shape), ...)
         return self.both(f"index {index}", lambda x: x[index], pair) or pair
 
     def operand(self, like=None, depth=0):
@@ -86,7 +93,9 @@ class Program:
             pair = self.expression(depth + 1) if self.random.random() < 0.5 - 0.15 * depth else None
             pair = self.view(pair or self.random.choice(self.pairs))
             shape = pair[1].shape
-            if like is None or (len(shape) <= len(like) and all(a in (1, b) for a, b in zip(shape[::-1], like[::-1], strict=False))):
+            if like is None or (
+                len(shape) <= len(like) and all(a in (1, b) for a, b in zip(shape[::-1], like[::-1], strict=False))
+            ):
                 if self.random.random() < 0.05 and like is not None:
                     return np.array(pair[1]), pair[1]
                 return pair
@@ -115,7 +124,9 @@ class Program:
     def reduction(self, pair):
         """Only those whose result does not depend on the order, since ours is not NumPy's."""
         ndim, is_float = pair[1].ndim, pair[1].dtype.kind == "f"
-        name = self.random.choice(["max", "min", "any", "argmax", "argmin", *(() if is_float else ("sum", "sum", "prod"))])
+        name = self.random.choice(
+            ["max", "min", "any", "argmax", "argmin", *(() if is_float else ("sum", "sum", "prod"))]
+        )
         axis = tuple(self.random.sample(range(ndim), self.random.randint(0, ndim)))
         axis = (axis[0] if axis else None) if name.startswith("arg") else axis
         keepdims, centre = self.random.random() < 0.6, self.random.random() < 0.5
@@ -154,7 +165,12 @@ class Program:
             self.both(name, getattr(operator, name), target, self.operand(target[1].shape))
         elif choice < 0.85:
             value = self.value_for(target)
-            self.both("set", lambda x, y: x.__setitem__(..., y if isinstance(x, ms.Tensor) else np.array(y, x.dtype)), target, value)
+            self.both(
+                "set",
+                lambda x, y: x.__setitem__(..., y if isinstance(x, ms.Tensor) else np.array(y, x.dtype)),
+                target,
+                value,
+            )
         else:
             targets = [target, self.target() or target]
             values = [self.value_for(each) for each in targets]

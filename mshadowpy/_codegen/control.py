@@ -30,7 +30,9 @@ def loop(
         ("i64", counter, first, f"%{tag}.next"),
         *zip([value.kind for value in carried], names, [value.name for value in carried], following, strict=True),
     ]
-    phis = [(name, f"phi {kind} [{start}, %{tag}.pre], [{then}, %{tag}.latch]") for kind, name, start, then in variables]
+    phis = [
+        (name, f"phi {kind} [{start}, %{tag}.pre], [{then}, %{tag}.latch]") for kind, name, start, then in variables
+    ]
     lines = [
         f"br label %{tag}.pre",
         f"{tag}.pre:",
@@ -47,7 +49,11 @@ def loop(
         f"{tag}.exit:",
         *(f"{name}.out = {phi}" for name, phi in phis),
     ]
-    return lines, f"{counter}.out", [Carried(value.kind, f"{name}.out") for value, name in zip(carried, names, strict=True)]
+    return (
+        lines,
+        f"{counter}.out",
+        [Carried(value.kind, f"{name}.out") for value, name in zip(carried, names, strict=True)],
+    )
 
 
 def branch(module: Module, condition: str, if_true: list[str], if_false: list[str]) -> list[str]:

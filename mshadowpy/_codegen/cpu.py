@@ -126,7 +126,9 @@ class _Kernel:
         first = first + Register(emitter, wide, lanes.col, lanes.depth, True) * stride
         return lanes.positions(place.dtype) * stride.astype(place.dtype) + first.astype(place.dtype)
 
-    def gather(self, lanes: Lanes, row: str, value: Value, offset: builder.Value, start: builder.Value) -> builder.Value:
+    def gather(
+        self, lanes: Lanes, row: str, value: Value, offset: builder.Value, start: builder.Value
+    ) -> builder.Value:
         emitter, dtype, depth = lanes.emitter, values.stored_dtype(value.dtype), self.depth(value.varies)
         source = self.plan.values[value.operands[1]]
         if value.varies & COLS and not self.is_scattered_gather(value):  # a whole row is taken
@@ -174,7 +176,9 @@ class _Kernel:
         streamed = lines.pop()
         lanes.store(result, place)
         plain = lines.pop()
-        lines += branch(self.module, lanes.emitter.instruction("icmp ne i32 %stream, 0", place.depth), [streamed], [plain])
+        lines += branch(
+            self.module, lanes.emitter.instruction("icmp ne i32 %stream, 0", place.depth), [streamed], [plain]
+        )
 
     def start_vector(self, sections: list[list[str]], sweep: Sweep, col: str) -> Lanes:
         """Return the lanes at one position of a loop over columns."""
@@ -196,7 +200,7 @@ class _Kernel:
         if sweeps and self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
             # A last vector that starts early does some columns twice, which only an in-place write minds.
             overlaps = not any(store.aliased for _, store in self.stores)
-            sweeps = sweeps[: self.width > self.tail_width] + [Sweep(self.tail_width, end, False, overlaps)]
+            sweeps = [*sweeps[: self.width > self.tail_width], Sweep(self.tail_width, end, False, overlaps)]
         lines: list[str] = []
         for sweep in [*sweeps, Sweep(self.tail_width, end, True, False)]:
             emit = partial(Emitter(self.module, 1, [lines]).instruction, depth=0)
@@ -207,7 +211,9 @@ class _Kernel:
             lines += inner
         return lines, totals
 
-    def in_row(self, per_row: list[str], row: str, sweep: Sweep, col: str, totals: list[str]) -> tuple[list[str], list[str]]:
+    def in_row(
+        self, per_row: list[str], row: str, sweep: Sweep, col: str, totals: list[str]
+    ) -> tuple[list[str], list[str]]:
         lines: list[str] = []
         return lines, self.step(self.start_vector([self.entry, per_row, lines], sweep, col), row, totals)
 
@@ -219,7 +225,9 @@ class _Kernel:
         end = emitter.instruction(self.module.call("llvm.umin.i64", "i64", *bounds), 0)
         lines, subtotals = self.columns(first, end, self.identities(self.width), partial(self.in_row, per_row, row))
         head += lines
-        pairs = zip(self.running(emitter, totals, 0), self.running(emitter, [c.name for c in subtotals], 0), strict=True)
+        pairs = zip(
+            self.running(emitter, totals, 0), self.running(emitter, [c.name for c in subtotals], 0), strict=True
+        )
         folds = zip(self.folds, pairs, strict=True)
         return head, [emitter.spread(values.fold(self.plan.values[at], *pair)) for at, pair in folds]
 
@@ -243,7 +251,9 @@ class _Kernel:
             lines, _totals = self.columns("0", "%cols", [], partial(self.in_row, per_row, row))
             return per_row + lines, []
         starts = self.identities(self.width)
-        lines, _col, totals = loop(self.module, "0", "%cols", CHAIN * self.width, starts, partial(self.chunk, per_row, row))
+        lines, _col, totals = loop(
+            self.module, "0", "%cols", CHAIN * self.width, starts, partial(self.chunk, per_row, row)
+        )
         for position, total in zip(self.folds, totals, strict=True):
             result = self.join_lanes(lines, position, total.name)
             for _position, store in self.stores:

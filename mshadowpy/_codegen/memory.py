@@ -66,7 +66,9 @@ class Lanes:
                 addresses.append(emit(f"getelementptr i8, ptr {addresses[-1]}, i64 {place.col_stride}", place.depth))
             else:
                 last = emit(f"sub i64 {self.count}, 1", self.depth)
-                index = emit(self.emitter.module.call("llvm.umin.i64", "i64", ("i64", last), ("i64", str(lane))), self.depth)
+                index = emit(
+                    self.emitter.module.call("llvm.umin.i64", "i64", ("i64", last), ("i64", str(lane))), self.depth
+                )
                 offset = emit(f"mul i64 {index}, {place.col_stride}", self.depth)
                 addresses.append(emit(f"getelementptr i8, ptr {first}, i64 {offset}", place.depth))
         return addresses
@@ -78,7 +80,9 @@ class Lanes:
         return self.emitter.instruction(text, place.depth)
 
     def _masked(self, verb: str, result: str, place: Place, *arguments: tuple[str, str]) -> str:
-        return self.emitter.module.call(f"llvm.masked.{verb}.{type_suffix(place.dtype, self.width)}.p0", result, *arguments)
+        return self.emitter.module.call(
+            f"llvm.masked.{verb}.{type_suffix(place.dtype, self.width)}.p0", result, *arguments
+        )
 
     def _spill_area(self, place: Place) -> str:
         name = "%" + self.emitter.module.name("spill")
@@ -160,7 +164,9 @@ class Lanes:
         if self.count is not None and not moving.uniform:
             moving = select(self.mask, moving, Register(emitter, moving.dtype, emitter.lanes(moving)[0], depth, True))
         origin = emitter.instruction(f"inttoptr i64 {base} to ptr", depth)
-        places = [emitter.instruction(f"getelementptr i8, ptr {origin}, i64 {at}", depth) for at in emitter.lanes(moving)]
+        places = [
+            emitter.instruction(f"getelementptr i8, ptr {origin}, i64 {at}", depth) for at in emitter.lanes(moving)
+        ]
         loaded = [emitter.instruction(f"load {element_type(dtype)}, ptr {at}, align 1", depth) for at in places]
         if moving.uniform:
             return Register(emitter, dtype, loaded[0], depth, True)

@@ -202,8 +202,9 @@ cdef Layout find_result_layout(str name, DType dtype, void** operands, int count
     cdef int index
     if count == 2:
         for index in range(2):
-            if (<Layout>operands[index]).dtype is dtype and absorbs(<Layout>operands[index], <Layout>operands[1 - index]):
-                return <Layout>operands[index]
+            if (<Layout>operands[index]).dtype is dtype:
+                if absorbs(<Layout>operands[index], <Layout>operands[1 - index]):
+                    return <Layout>operands[index]
     for index in range(1, count):
         if operands[index] != operands[0]:
             return broadcast_layout(name, dtype, operands, count)

@@ -66,7 +66,7 @@ def _float_to_integer(x: Value, target: DType) -> Value:
 def can_cast(source: DType, target: DType) -> bool:
     """Say whether `cast` covers these dtypes."""
     # Few processors round a float64 to a float16 in one step, and two steps would round twice.
-    return has_carrier(source) and has_carrier(target) and (source, target) != (np.float64, np.float16)
+    return has_carrier(source) and has_carrier(target) and not (source == np.float64 and target == np.float16)
 
 
 def cast(x: Value, source: DType, target: DType) -> Value:

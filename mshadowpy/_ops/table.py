@@ -163,7 +163,7 @@ OPERATORS = {
 OPERATORS["radians"] = OPERATORS["deg2rad"]
 OPERATORS["degrees"] = OPERATORS["rad2deg"]
 
-# NumPy's loops for 16-bit floats do not give these the float32 result, rounded: they settle a tie or a sign apart.
+# On 16-bit floats these are left to NumPy, whose result is not always the float32 one, rounded.
 _NOT_BY_WIDENING = {"sign", "floor_divide", "remainder", "deg2rad", "rad2deg", "radians", "degrees"}
 
 

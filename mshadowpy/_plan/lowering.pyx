@@ -78,7 +78,7 @@ cdef class Lowering:
         self.dry = dry
 
     cdef bint has_room(self) noexcept:
-        return has_room(self)
+        return is_small(self)
 
     cdef int add_root(self, Block block) except -1:
         """Compute `block`. It is stored if it is `wanted`."""
@@ -134,7 +134,7 @@ cdef class Lowering:
                 (<Block>block).fused_in = self.evaluation
 
 
-cdef inline bint has_room(Lowering self) noexcept:
+cdef inline bint is_small(Lowering self) noexcept:
     return self.value_count < ENOUGH_VALUES and self.domain.strides_count < ENOUGH_STRIDES
 
 
@@ -264,7 +264,7 @@ cdef int visit_block(Lowering self, Block block, int map) except -1:
             return block.seen_value
         if block.cost > CHEAP:
             return cut(self, block)
-    if block.state == PRODUCT or not has_room(self):
+    if block.state == PRODUCT or not is_small(self):
         return cut(self, block)
     cdef Py_ssize_t size = (<Layout>block.layout).size
     if self.points <= size or self.expanded:

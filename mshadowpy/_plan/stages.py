@@ -19,7 +19,7 @@ class Stage(NamedTuple):
     kind: Literal["pack", "unpack", "loop", "kernel"]
     varies: int  # the axes that it sweeps; if those are the rows alone, it sees them as its columns
     slots: tuple[int, ...]  # inputs, then outputs, with the reductions' last
-    value: Value  # what it packs, unpacks or computes; a kernel's last
+    value: Value  # what it packs, unpacks or computes; a kernel's first
     kernel: Pass | None = None
     folds: tuple[Value, ...] = ()
     transposes: bool = False  # a copy from consecutive rows to consecutive columns, or back
@@ -93,15 +93,14 @@ def _place_stores(plan: Pass, groups: list[_Group], fuse: bool) -> list[_Group]:
         if store.op != "store":
             continue
         source, home = values[store.operands[0]], homes.get(store.operands[0])
-        if home is None or source.varies != store.varies:
-            direct = False
-        elif store.aliased and (home is not groups[-1] or source.op == "reduce"):
+        too_early = store.aliased and (not groups or home is not groups[-1] or source.op == "reduce")
+        if home is None or source.varies != store.varies or too_early:
             direct = False
         elif fuse and home.is_kernel and source.op == "map":
             direct = store.step <= Step.STRIDED
         else:
-            direct = store.step == Step.UNIT and all(values[at].operands != store.operands
-                                                     for at in home.members if values[at].op == "store")  # fmt: skip
+            stored = [values[at].operands for at in home.members if values[at].op == "store"]
+            direct = store.step == Step.UNIT and store.operands not in stored
         if home is not None and direct:
             home.members.append(position)
         else:
@@ -142,7 +141,9 @@ class _Scheduler:
             return True
         if self.fuse and group.is_kernel:
             return value.step == Step.TRANSPOSED and value.op == "load"
-        return value.op == "index" or (value.step != Step.UNIT and _on_vector_axis(value, group.sweep) and not stores_it)
+        return value.op == "index" or (
+            value.step != Step.UNIT and _on_vector_axis(value, group.sweep) and not stores_it
+        )
 
     def pack(self, groups: list[_Group]) -> None:
         """Copy awkward operands to scratch. Each keeps its buffer, since the next tile may need the same elements."""
@@ -183,12 +184,14 @@ class _Scheduler:
         def turned(varies: int) -> int:
             return varies if group.sweep & COLS else COLS * (varies == group.sweep)
 
-        values = []
+        values: list[Value] = []
         for at in inputs:
             value = self.values[at]
             if value.op in ("load", "index") and at not in self.packed:
                 step = value.step if _on_vector_axis(value, group.sweep) else Step.UNIT
-                values.append(value._replace(varies=turned(value.varies), argument=len(values), step=step, aliased=False))
+                values.append(
+                    value._replace(varies=turned(value.varies), argument=len(values), step=step, aliased=False)
+                )
             else:
                 padded = self.is_padded(self.slots[at], value)
                 values.append(Value("load", value.dtype, turned(value.varies), argument=len(values), padded=padded))
@@ -209,8 +212,7 @@ class _Scheduler:
         last_read = {at: number for number, group in enumerate(groups) for at in self.inputs(group)}
         for number, group in enumerate(groups):
             inputs = self.inputs(group)
-            stores = self.outputs(group, {at for at in group.members if at in last_read} | {
-                at for at in inputs if last_read[at] > number})  # fmt: skip
+            stores = self.outputs(group, {at for at in (*inputs, *group.members) if last_read.get(at, 0) > number})
             folds = tuple(self.values[store.operands[0]] for store in stores if self.is_fold(store, group))
             first = self.values[group.members[0]]
             operands = inputs if group.is_kernel else first.operands
@@ -220,7 +222,9 @@ class _Scheduler:
             elif first.op == "store":
                 source = self.values[inputs[0]]
                 consecutive = source.varies == first.varies and (source.step == Step.UNIT or inputs[0] in self.packed)
-                stage = Stage("unpack", group.sweep, slots, first, transposes=consecutive and first.step == Step.TRANSPOSED)
+                stage = Stage(
+                    "unpack", group.sweep, slots, first, transposes=consecutive and first.step == Step.TRANSPOSED
+                )
             else:
                 stage = Stage("loop", group.sweep, slots, first, None, folds)
             self.schedule.stages.append(stage)

@@ -37,7 +37,7 @@ cdef inline void copy_words(word* kind, Operand source, Operand target, Py_ssize
                 memcpy(&item, read - col * sizeof(word), sizeof(word))
                 memcpy(write + col * sizeof(word), &item, sizeof(word))
         else:
-            for col in range(cols >> 2):
+            for _ in range(cols >> 2):
                 memcpy(write, read, sizeof(word))
                 memcpy(write + target.col_stride, read + source.col_stride, sizeof(word))
                 memcpy(write + 2 * target.col_stride, read + 2 * source.col_stride, sizeof(word))

@@ -108,7 +108,8 @@ cdef void run_long_fold(const Job* job, Frame* frame, const Stage* stage, Py_ssi
     for position in range(stage.fold_count):
         frame.operands[inputs + position] = results_at(place, stage.folds[position].itemsize, along)
         place += partial_count(job) * stage.folds[position].itemsize
-    cdef Py_ssize_t left, pieces = fold_pieces(job, stage.call, frame.operands, moved, inputs, stage.count, length, kept)
+    cdef Py_ssize_t left, pieces
+    pieces = fold_pieces(job, stage.call, frame.operands, moved, inputs, stage.count, length, kept)
     for position in range(stage.fold_count):
         fold = stage.folds[position]
         place = frame.operands[inputs + position].data

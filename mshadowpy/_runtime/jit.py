@@ -22,7 +22,9 @@ SHOW_IR = int(os.environ.get("MSHADOWPY_DEBUG") or 0) > 1
 # llvmlite has one lock for the process, and nothing resets it after a fork; so a fork waits for a compilation.
 _compiling = threading.RLock()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release)
+    os.register_at_fork(
+        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+    )
 
 
 class Compiler:

@@ -25,5 +25,5 @@ cdef class Launch(Lowering):
 cdef list running  # the launches that have released the GIL
 
 cdef Launch take_launch()
-cdef void give_launch(Launch launch) noexcept
+cdef list give_launch(Launch launch)  # returns its cuts, or None if it has none
 cdef int wait_for(Block block, bint to_write) except -1

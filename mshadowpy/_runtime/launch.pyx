@@ -251,10 +251,11 @@ cdef Launch take_launch():
     return launch
 
 
-cdef void give_launch(Launch launch) noexcept:
+cdef list give_launch(Launch launch):
     global spare
+    cdef list cuts = None
     if launch.cuts:
-        del launch.cuts[:]
+        cuts, launch.cuts = launch.cuts, []
     if launch.arena_bytes > MAX_IDLE_ARENA_BYTES:
         free_aligned(launch.arena)
         launch.arena = NULL
@@ -263,6 +264,7 @@ cdef void give_launch(Launch launch) noexcept:
         spare = launch
     elif len(more_spares) < MAX_IDLE_LAUNCHES:
         more_spares.append(launch)
+    return cuts
 
 
 def _forget_other_threads():

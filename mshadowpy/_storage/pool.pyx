@@ -16,7 +16,7 @@ from mshadowpy._storage.system cimport (
 
 cdef enum:
     LARGE_BYTES = 1 << 20  # from here on a buffer is a mapping of its own
-    OFFERED_BYTES = 1 << 24  # from here on the system may take an idle buffer's pages; the call costs under 1% of a pass
+    OFFERED_BYTES = 1 << 24  # from here on the system may take an idle buffer's pages, which is cheap beside a pass
     SMALL_CLASSES = 64
     MAX_SMALL_CACHED_BYTES = 1 << 25
     MAX_LARGE_CACHED_BYTES = 1 << 30

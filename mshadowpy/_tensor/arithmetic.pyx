@@ -10,7 +10,7 @@ from mshadowpy._ops.dtypes cimport is_python_number
 from mshadowpy._tensor.elementwise cimport Function, apply, apply_into, function_named
 from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
 from mshadowpy._tensor.matmul cimport matmul
-from mshadowpy._tensor.temporaries cimport is_temporary
+from mshadowpy._tensor.callers cimport is_temporary
 
 
 @cython.final

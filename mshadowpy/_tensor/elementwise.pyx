@@ -65,7 +65,8 @@ cdef class Function(Operation):
                 result = apply_into(<View>out, self, operands, None)
         if result is not None:
             return result
-        given = {"out": out, "dtype": dtype, "casting": casting, "order": order, "where": None if where is True else where}
+        mask = None if where is True else where
+        given = {"out": out, "dtype": dtype, "casting": casting, "order": order, "where": mask}
         keywords = {name: value for name, value in given.items() if value is not None}
         return run_numpy(self.eager, (x, y, third)[:self.arity], keywords, True)
 
@@ -199,17 +200,19 @@ cdef Block division_node(Function function, Loop loop, PyObject** operands, Layo
     """A quotient or remainder. By a power of two it is exactly a product, a shift or a mask, which cost far less."""
     cdef PyObject* simpler[2]
     cdef int exponent, code = loop.result.code
-    divisor = <object>operands[1]
+    cdef object number, divisor = <object>operands[1]
     if type(divisor) is not float and not (type(divisor) is int and -MAX_DIVISOR < divisor < MAX_DIVISOR):
         return map_node(loop, operands, layout)
     if frexp(divisor, &exponent) != 0.5 or not -100 < exponent < 100:  # so that a reciprocal is normal in float32
         return map_node(loop, operands, layout)
     if function is DIVIDE and (code == FLOAT32 or code == FLOAT64):
         function, number = MULTIPLY, 1.0 / divisor
-    elif loop.result.kind in b"iu" and exponent < 8 * loop.result.itemsize:
-        function, number = (BITWISE_AND, divisor - 1) if function is REMAINDER else (RIGHT_SHIFT, <object>(exponent - 1))
-    else:
+    elif loop.result.kind not in b"iu" or exponent >= 8 * loop.result.itemsize:
         return map_node(loop, operands, layout)
+    elif function is REMAINDER:
+        function, number = BITWISE_AND, divisor - 1
+    else:
+        function, number = RIGHT_SHIFT, exponent - 1
     simpler[:] = [operands[0], <PyObject*>number]
     return map_node(uniform_loop(function, code), simpler, layout)
 

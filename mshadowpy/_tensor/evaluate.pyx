@@ -24,22 +24,23 @@ cdef int store(Block block) except -1:
     cdef uint64_t evaluation = new_stamp()
     if block.state == PRODUCT:
         return store_all([block], evaluation, None)
-    cdef Launch launch = take_launch()
-    try:
-        while is_pending(block):
+    cdef Launch launch
+    cdef list cuts
+    while is_pending(block):
+        launch = take_launch()
+        block.wanted = True
+        try:
             launch.begin(<Layout>block.layout, evaluation, False)
-            block.wanted = True
-            try:
-                launch.add_root(block)
-                launch.finish()
-            finally:
-                block.wanted = False
-            if launch.cuts:
-                store_cuts(launch, [block], evaluation, None)
-            else:
+            launch.add_root(block)
+            launch.finish()
+            block.wanted = False
+            if not launch.cuts:
                 launch.run()
-    finally:
-        give_launch(launch)
+        finally:
+            block.wanted = False
+            cuts = give_launch(launch)
+        if cuts is not None:
+            store_cuts(cuts, [block], evaluation, None)
     return 0
 
 
@@ -62,10 +63,8 @@ cdef int add_roots(Launch launch, list blocks, Py_ssize_t first, void* layout) e
                 (<Block>blocks[position]).wanted = False
 
 
-cdef int store_cuts(Launch launch, list roots, uint64_t evaluation, list report) except -1:
-    cdef list cuts = launch.cuts[:]
+cdef int store_cuts(list cuts, list roots, uint64_t evaluation, list report) except -1:
     cdef Block block
-    del launch.cuts[:]
     if len(cuts) > 1 and len(roots) > 1 and any([block in roots for block in cuts]):
         del cuts[1:]  # together they would only cut each other again
     store_all(cuts, evaluation, report)
@@ -113,28 +112,29 @@ cdef int store_all(list blocks, uint64_t evaluation, list report) except -1:
     """Evaluate blocks, or with a `report` only plan that. Each is taken off the list as soon as it is stored."""
     cdef Py_ssize_t first = 0
     cdef Block block
-    cdef Launch launch = take_launch()
-    try:
-        while first < len(blocks):
-            block = <Block>blocks[first]
-            if not is_due(block):
-                blocks[first] = None
-                first += 1
-                continue
-            if block.state == PRODUCT:
-                if factors_are_ready(block, evaluation, report):
-                    run_product(block, report)
-                continue
-            launch.begin(<Layout>block.layout, evaluation, report is not None)
-            add_roots(launch, blocks, first, block.layout)
-            if launch.cuts:
-                store_cuts(launch, blocks[first:first + MAX_ROOTS], evaluation, report)
-            elif report is None:
-                launch.run()
-            else:
-                note_pass(launch, report)
-    finally:
-        give_launch(launch)
+    cdef Launch launch
+    cdef list cuts
+    while first < len(blocks):
+        block = <Block>blocks[first]
+        if not is_due(block):
+            blocks[first] = None
+            first += 1
+        elif block.state == PRODUCT:
+            if factors_are_ready(block, evaluation, report):
+                run_product(block, report)
+        else:
+            launch = take_launch()
+            try:
+                launch.begin(<Layout>block.layout, evaluation, report is not None)
+                add_roots(launch, blocks, first, block.layout)
+                if not launch.cuts and report is None:
+                    launch.run()
+                elif not launch.cuts:
+                    note_pass(launch, report)
+            finally:
+                cuts = give_launch(launch)
+            if cuts is not None:
+                store_cuts(cuts, blocks[first:first + MAX_ROOTS], evaluation, report)
     return 0
 
 

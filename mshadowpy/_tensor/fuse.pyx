@@ -73,7 +73,8 @@ cdef class Call:
         if isinstance(container, dict):
             places = [(key, item) for key, item in container.items() if may_hold_tensors(item, objects)]
         else:
-            places = [(position, <object>PyList_GET_ITEM(container, position)) for position in range(PyList_GET_SIZE(container))
+            places = [(position, <object>PyList_GET_ITEM(container, position))
+                      for position in range(PyList_GET_SIZE(container))
                       if may_hold_tensors(<object>PyList_GET_ITEM(container, position), objects)]
         for key, item in places:
             restored = self.restore(item, depth - 1, objects)

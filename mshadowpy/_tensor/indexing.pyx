@@ -196,6 +196,7 @@ cdef bint fill_masked(View target, object mask, object value, bint temporary) ex
 cdef int set_item(View target, object index, object value, bint temporary, bint temporary_index) except -1:
     cdef Selection selection
     cdef long double packed[2]
+    cdef int code = target.layout.dtype.code
     if target.flags:
         check_writable(target)
     if index is Ellipsis:
@@ -204,7 +205,7 @@ cdef int set_item(View target, object index, object value, bint temporary, bint 
     if kind == ADVANCED:
         if not fill_masked(target, index, value, temporary_index):
             run_numpy(operator.setitem, (target, index, value), None, False)
-    elif kind == ELEMENT and is_number(value) and pack_number(<PyObject*>value, target.layout.dtype.code, <char*>packed):
+    elif kind == ELEMENT and is_number(value) and pack_number(<PyObject*>value, code, <char*>packed):
         memcpy(writable(target) + selection.shift, packed, target.layout.dtype.itemsize)
     elif kind == ELEMENT and not (isinstance(value, View) and (<View>value).layout.ndim == 0):
         run_numpy(operator.setitem, (target, index, value), None, False)

@@ -55,7 +55,9 @@ cdef void multiply(real* out, const char* a, Matrix left, const char* b, Matrix 
 cdef inline Matrix as_matrix(Layout layout, bint as_row) noexcept:
     if layout.ndim == 2:
         return Matrix(layout.shape[0], layout.shape[1], layout.strides[0], layout.strides[1])
-    return Matrix(1, layout.shape[0], 0, layout.strides[0]) if as_row else Matrix(layout.shape[0], 1, layout.strides[0], 0)
+    if as_row:
+        return Matrix(1, layout.shape[0], 0, layout.strides[0])
+    return Matrix(layout.shape[0], 1, layout.strides[0], 0)
 
 
 cdef View tiny_product(View left, View right):

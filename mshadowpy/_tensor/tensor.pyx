@@ -1,5 +1,7 @@
 """The Tensor class: ndarray's attributes and methods, each handed to the module that does the work."""
 
+import abc
+import collections.abc
 import functools
 import operator
 import sys
@@ -23,7 +25,7 @@ from mshadowpy._tensor.mode cimport finish, in_fuse
 from mshadowpy._tensor.protocols cimport array_function, array_ufunc
 from mshadowpy._tensor.records cimport load_record, save_record
 from mshadowpy._tensor.reduce cimport ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, reduce
-from mshadowpy._tensor.temporaries cimport is_temporary
+from mshadowpy._tensor.callers cimport is_shuffling, is_temporary
 from mshadowpy._tensor.views cimport (
     complex_part, flat_to_2d, normalize_axis, ravel, reinterpret, reshape, squeeze, swap_axes, transpose
 )
@@ -40,9 +42,15 @@ cdef extern from *:
     """
     #define ms_drop_placeholder(buffer) Py_CLEAR((buffer)->obj)
     """
+    PyObject* PyEval_GetGlobals()
     void drop_placeholder "ms_drop_placeholder"(Py_buffer* buffer)  # the None that Cython puts there
 
+cdef object ABC_GLOBALS = vars(abc)
 cdef object NO_VALUE = np._NoValue  # the default that wrappers of NumPy's functions pass on
+
+
+cdef bint asks_for_sequence():
+    return sys._getframe().f_locals.get("cls") is collections.abc.Sequence
 
 
 cdef inline bint can_write(View view) noexcept:
@@ -86,7 +94,11 @@ cdef class Tensor(Arithmetic):
     @property
     def __class__(self):
         # So that `isinstance(x, np.ndarray)` in a fused function's module goes the way that it went without.
-        return np.ndarray if in_fuse() and is_fused_code(sys._getframe().f_globals) else type(self)
+        cdef PyObject* caller = PyEval_GetGlobals()
+        if caller != NULL and in_fuse() and is_fused_code(<object>caller):
+            return np.ndarray
+        # Shuffling works, so NumPy's need not warn that this is no Sequence.
+        return list if caller == <PyObject*>ABC_GLOBALS and is_shuffling(1) and asks_for_sequence() else type(self)
 
     @property
     def shape(self):
@@ -384,13 +396,14 @@ cdef class Tensor(Arithmetic):
     def __iter__(self):
         if self.layout.ndim == 0:
             raise TypeError("iteration over a 0-d tensor")
-        return map(self.__getitem__, range(self.layout.shape[0]))
+        return (get_item(self, position) for position in range(self.layout.shape[0]))
 
     def __contains__(self, value):
         return bool(np.any(self == value))
 
     def __getitem__(self, index):
-        return get_item(self, index)
+        item = get_item(self, index)
+        return item.copy() if type(index) is int and self.layout.ndim > 1 and is_shuffling(0) else item
 
     def __setitem__(self, index, value):
         set_item(self, index, value, is_view(value) and is_temporary(<PyObject*>value),

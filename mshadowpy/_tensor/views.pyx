@@ -98,7 +98,7 @@ cdef View squeeze(View source, object axis):
     for position in range(layout.ndim):
         if axes >> position & 1 and layout.shape[position] != 1:
             if axis is not None:
-                raise ValueError(f"cannot squeeze out axis {position} of shape {layout.shape_tuple()}: its size is not 1")
+                raise ValueError(f"cannot squeeze axis {position} of shape {layout.shape_tuple()}: its size is not 1")
             axes ^= 1ULL << position
     return derive(source, without(layout, axes, False), 0)
 

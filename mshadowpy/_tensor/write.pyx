@@ -33,6 +33,12 @@ cdef struct Write:
     PyObject* node  # a new block of its shape
     PyObject* exempt  # a pending block that may be left reading the target, since the caller sees to it; or NULL
 
+cdef enum Outcome:
+    AGAIN  # once the launch's cuts, if it has any, are stored
+    READERS_FIRST
+    WRITTEN
+    IMPOSSIBLE
+
 cdef list NO_READERS = []
 cdef tuple REAL_SCALARS = (np.floating, np.integer, np.bool)
 
@@ -74,39 +80,50 @@ cdef list readers_at_risk(Write* writes, int count):
     return readers
 
 
+cdef Outcome try_writes(Launch launch, Write* writes, int count, list readers) except? AGAIN:
+    cdef int position
+    for position in range(count):
+        if not launch.has_room():
+            return IMPOSSIBLE
+        launch.add_write(<View>writes[position].target, <Block>writes[position].node)
+    add_roots(launch, readers, 0, <void*>(<View>writes[0].target).layout)
+    if launch.cuts:
+        return AGAIN
+    if readers and not launch.fills(readers):
+        return READERS_FIRST
+    if overlaps(launch):
+        return READERS_FIRST if readers else IMPOSSIBLE
+    return WRITTEN if launch.run() else AGAIN
+
+
 cdef bint write_together(Write* writes, int count) except -1:
     """Do writes of one shape in one pass, or return False if that would use what it has overwritten."""
     cdef Layout layout = (<View>writes[0].target).layout
     cdef uint64_t evaluation = new_stamp()
-    cdef list readers
+    cdef list readers, cuts
+    cdef Launch launch
+    cdef Outcome outcome
     cdef int position
     for position in range(count):
         if (<View>writes[position].target).block.data == NULL:
             readable(<View>writes[position].target)
-    cdef Launch launch = take_launch()
-    try:
-        while True:
-            readers = readers_at_risk(writes, count)
-            if readers and not fit_the_pass(readers, layout):
-                store_all(readers, evaluation, None)
-                continue
+    while True:
+        readers = readers_at_risk(writes, count)
+        if readers and not fit_the_pass(readers, layout):
+            store_all(readers, evaluation, None)
+            continue
+        launch = take_launch()
+        try:
             launch.begin(layout, evaluation, False)
-            for position in range(count):
-                if not launch.has_room():
-                    del launch.cuts[:]
-                    return False
-                launch.add_write(<View>writes[position].target, <Block>writes[position].node)
-            add_roots(launch, readers, 0, <void*>layout)
-            if launch.cuts:
-                store_cuts(launch, [<Block>writes[position].node for position in range(count)], evaluation, None)
-            elif readers and (not launch.fills(readers) or overlaps(launch)):
-                store_all(readers, evaluation, None)
-            elif overlaps(launch):
-                return False
-            elif launch.run():
-                return True
-    finally:
-        give_launch(launch)
+            outcome = try_writes(launch, writes, count, readers)
+        finally:
+            cuts = give_launch(launch)
+        if outcome == WRITTEN or outcome == IMPOSSIBLE:
+            return outcome == WRITTEN
+        if cuts is not None:
+            store_cuts(cuts, [<Block>writes[position].node for position in range(count)], evaluation, None)
+        elif outcome == READERS_FIRST:
+            store_all(readers, evaluation, None)
 
 
 cdef inline bint can_read_back(View source, View target) noexcept:
@@ -266,7 +283,7 @@ def assign(targets, values):
             source = copy_view(source, copy_layout(target.layout, target.layout.dtype, None))
         if target.layout.size:
             pairs.append((target, source))
-    for target, source in pairs:
+    for target, _ in pairs:
         readable(target)  # so that no allocation fails between two writes
     for group in group_by_shape(pairs):
         if not assign_together(group):

@@ -259,3 +259,18 @@ def test_generators_and_coroutines_are_refused():
     for function in (generator, coroutine, None):
         with pytest.raises(TypeError, match="fuse"):
             ms.fuse(function)
+
+
+@pytest.mark.parametrize("shape", [(9,), (9, 4), (9, 2, 3)])
+@pytest.mark.parametrize("generator", [np.random.default_rng, np.random.RandomState])
+def test_numpy_shuffles_an_argument_as_it_does_an_ndarray(shape, generator):
+    def mix(x):
+        before = x * 2
+        generator(1).shuffle(x)
+        for row in x.reshape(9, -1):
+            row += 1
+        return before
+
+    ours, theirs = (np.arange(np.prod(shape), dtype=float).reshape(shape) for _ in range(2))
+    np.testing.assert_array_equal(ms.fuse(mix)(ours), mix(theirs))
+    np.testing.assert_array_equal(ours, theirs)

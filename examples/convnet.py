@@ -10,6 +10,7 @@ operators of numpy_nn.py.
 from __future__ import annotations
 
 from functools import partial
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from training import CLASSES, Array, Trainer, Weights, accuracy, command_line, i
 
 import mshadowpy as ms
 
-LAYERS = {"conv1": (16, 9), "conv2": (32, 16 * 9), "output": (CLASSES, 32 * 2 * 2)}
+LAYERS = {"conv1": (16, 9), "conv2": (16, 16 * 9), "output": (CLASSES, 16 * 2 * 2)}
 
 
 class Layer(NamedTuple):
@@ -73,20 +74,22 @@ def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("--compare", action="store_true", help="train on NumPy as well, and compare the times")
     options = parser.parse_args()
-    if options.compare and options.checkpoint:
-        parser.error("--compare times whole runs, so it takes no --checkpoint")
+    if options.compare and (options.checkpoint or options.epochs < 1):
+        parser.error("--compare times whole runs, so it takes no --checkpoint, and one epoch or more")
 
-    def run(name: str, nn: Any, convert: Any, trainer: Trainer) -> float:
+    def run(name: str, nn: Any, convert: Any, trainer: Trainer) -> list[float]:
         digits, held_out = split_digits(convert)
         seconds = trainer.train(partial(gradients, nn), digits, options.epochs, options.checkpoint)
         share = accuracy(forward(nn, trainer.weights, held_out.images)[-1], held_out.labels)
-        print(f"{name}: held-out accuracy {share:.1%} after {trainer.epoch} epochs, in {seconds:.2f} s")
+        print(f"{name}: held-out accuracy {share:.1%} after {trainer.epoch} epochs, in {sum(seconds):.2f} s")
         return seconds
 
     seconds = run("mshadowpy", ms.nn, ms.asarray, start(parser, options.checkpoint, initial_weights(LAYERS)))
     if options.compare:
         trainer = Trainer({name: np.array(w) for name, w in initial_weights(LAYERS).items()})
-        print(f"{run('NumPy', numpy_nn, np.asarray, trainer) / seconds:.2f} times NumPy's speed, with compilation")
+        numpy_seconds = run("NumPy", numpy_nn, np.asarray, trainer)
+        typical, whole = median(numpy_seconds) / median(seconds), sum(numpy_seconds) / sum(seconds)
+        print(f"speed over NumPy: {typical:.2f} in the median epoch, {whole:.2f} in all, with compilation")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Trains a multilayer perceptron with dropout on handwritten digits.
 
-    python examples/mlp.py [--epochs N] [--checkpoint FILE]
+python examples/mlp.py [--epochs N] [--checkpoint FILE]
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ def main() -> None:
     digits, held_out = split_digits()
     seconds = trainer.train(gradients, digits, options.epochs, options.checkpoint)
     share = accuracy(scores(trainer.weights, hidden_layer(trainer.weights, held_out.images)), held_out.labels)
-    print(f"held-out accuracy {share:.1%} after {trainer.epoch} epochs, in {seconds:.2f} s")
+    print(f"held-out accuracy {share:.1%} after {trainer.epoch} epochs, in {sum(seconds):.2f} s")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,9 @@ def im2col(x: Array, kernel: int, pad: int) -> Array:
     *leading, height, width = x.shape
     padded = np.zeros((*leading, height + 2 * pad, width + 2 * pad), x.dtype)
     padded[..., pad : pad + height, pad : pad + width] = x
-    return np.ndarray((*leading, kernel, kernel, height, width), x.dtype, padded, 0, padded.strides + padded.strides[-2:])
+    return np.ndarray(
+        (*leading, kernel, kernel, height, width), x.dtype, padded, 0, padded.strides + padded.strides[-2:]
+    )
 
 
 def col2im(cols: Array, size: int, pad: int) -> Array:

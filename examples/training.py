@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.datasets import load_digits
+from threadpoolctl import threadpool_limits
 
 import mshadowpy as ms
 
@@ -77,19 +78,27 @@ class Trainer:
         self.velocities = {name: saved[f"velocity.{name}"] for name in self.weights}
         self.epoch = int(saved["epoch"])
 
-    def train(self, gradients: Gradients, digits: Digits, epochs: int, checkpoint: Path | None = None) -> float:
-        """Train until `epochs` are done, and return the seconds that took."""
-        began = time.perf_counter()
-        while self.epoch < epochs:
-            rng = ms.random.default_rng([2, self.epoch])  # so a resumed run draws what an unbroken one would
-            order = np.asarray(rng.permutation(len(digits.labels)))
-            images, labels = digits.images[order], digits.labels[order]
-            for at in range(0, len(order), BATCH):
-                self.step(gradients(self.weights, images[at : at + BATCH], labels[at : at + BATCH], rng))
-            self.epoch += 1
-            if checkpoint:
-                self.save(checkpoint)
-        return time.perf_counter() - began
+    def train(self, gradients: Gradients, digits: Digits, epochs: int, checkpoint: Path | None = None) -> list[float]:
+        """Train until `epochs` are done, and return the seconds that each took."""
+        seconds = []
+        # These products are too small to gain from the threads of BLAS, which on a busy machine slow them tenfold.
+        with threadpool_limits(1, "blas"):
+            while self.epoch < epochs:
+                began = time.perf_counter()
+                self.train_epoch(gradients, digits)
+                seconds.append(time.perf_counter() - began)
+                if checkpoint:
+                    self.save(checkpoint)
+        return seconds
+
+    def train_epoch(self, gradients: Gradients, digits: Digits) -> None:
+        """Take a step on each batch, in a new order."""
+        rng = ms.random.default_rng([2, self.epoch])  # so a resumed run draws what an unbroken one would
+        order = np.asarray(rng.permutation(len(digits.labels)))
+        images, labels = digits.images[order], digits.labels[order]
+        for at in range(0, len(order), BATCH):
+            self.step(gradients(self.weights, images[at : at + BATCH], labels[at : at + BATCH], rng))
+        self.epoch += 1
 
     def step(self, gradients: Weights) -> None:
         """Update each weight and its velocity, with no temporaries."""

@@ -22,6 +22,8 @@ from mshadowpy._tensor.views import broadcast_to, strided_view
 
 __all__ = ["arange", "flip", "linspace", "sliding_window_view", "take", "take_along_axis"]
 
+MIN_GATHERED = 1 << 14  # elements; NumPy takes fewer in less time than it takes to check their indices in a pass
+
 _BACKWARDS, _WHOLE = slice(None, None, -1), slice(None)
 _EXACT_INTEGERS = 2**53  # a float holds every whole number up to here
 
@@ -50,9 +52,13 @@ def take(x: Any, /, indices: Any, axis: int | None = None, out: Any = None, mode
     if out is not None or not x.size or not getattr(indices, "ndim", 0) or indices.dtype.kind not in "iu":
         result: Tensor = call_numpy(np.take, x, indices, axis, out, mode)
         return result
-    if axis is None or x.ndim == 0:
-        x = x if x.ndim == 1 else x.reshape(-1)
+    if x.ndim != 1 and (axis is None or x.ndim == 0):
+        x = x.reshape(-1)
+    if not axis and mode == "raise":
+        return gather(x, (indices,))
     axis = normalize_axis_index(axis or 0, x.ndim)
+    if x.size // x.shape[axis] * indices.size < MIN_GATHERED and not x.pending:
+        return adopt(x.numpy().take(np.asarray(indices), axis, None, mode))
     indices = asarray(indices)
     if mode == "wrap":
         indices = indices.astype(np.intp, copy=False) % x.shape[axis]
@@ -61,7 +67,7 @@ def take(x: Any, /, indices: Any, axis: int | None = None, out: Any = None, mode
     elif mode != "raise":
         raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     leading = [positions_along(x.shape[at], axis - at - 1 + indices.ndim) for at in range(axis)]
-    return gather(x, (*leading, indices), check=mode == "raise").astype(x.dtype, "C", copy=False)
+    return gather(x, (*leading, indices), check=mode == "raise")
 
 
 def take_along_axis(x: Any, indices: Any, /, axis: int | None = -1) -> Tensor:
@@ -90,7 +96,7 @@ def sliding_window_view(
 ) -> Tensor:
     """Return a read-only view of every window of this shape. The windows' own axes come last."""
     x = asarray(x)
-    window = tuple(map(index, window_shape)) if np.iterable(window_shape) else (index(window_shape),)  # type: ignore[arg-type]
+    window = tuple(map(index, window_shape)) if np.iterable(window_shape) else (index(window_shape),)
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
     if len(window) != len(axes):
         raise ValueError(f"sliding_window_view: window {window} needs one extent for each of the axes {tuple(axes)}")

@@ -39,7 +39,7 @@ _COPYING_MODES = ("edge", "wrap", "reflect", "symmetric")
 
 
 def _detached(piece: Any) -> Any:
-    """Return a piece to assign. A pending tensor would from then on read its target, and be stored at the next write."""
+    """Return a piece to assign. A pending one would go on to read its target, and be stored at the next write."""
     return piece.copy("K") if getattr(piece, "pending", False) else piece
 
 

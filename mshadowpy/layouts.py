@@ -106,7 +106,9 @@ def _plan_conversion(source: str, target: str, shape: Shape, strides: Shape) -> 
     dense = tuple(math.prod(data_shape[axis + 1 :]) for axis in range(len(data_shape)))
     (extents, steps, _), (_, goal, _) = sources[0], new.regions(shape, dense, old.pack)[0]
     order = sorted(range(len(goal)), key=lambda axis: -goal[axis])
-    return _Conversion(data_shape, sources, None, (tuple(extents[at] for at in order), tuple(steps[at] for at in order), 0))
+    return _Conversion(
+        data_shape, sources, None, (tuple(extents[at] for at in order), tuple(steps[at] for at in order), 0)
+    )
 
 
 _cached_regions = remembered(_Layout.regions)

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from checks import assert_same
-from threadpoolctl import threadpool_limits
 
 import mshadowpy as ms
 
@@ -25,9 +24,7 @@ def run(monkeypatch, capsys, tmp_path):
 
     def run_example(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *arguments])
-        # On a busy machine the threads of BLAS spend far longer waiting for each other than working.
-        with threadpool_limits(1, "blas"):
-            importlib.import_module(name).main()
+        importlib.import_module(name).main()
         return capsys.readouterr().out
 
     return run_example

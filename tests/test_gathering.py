@@ -120,7 +120,12 @@ numbers = st.one_of(st.integers(-100, 100), st.floats(-100, 100), st.just(-0.0))
 
 
 @settings(max_examples=400)
-@given(numbers, numbers, st.sampled_from([1, 3, -2, 0.1, -0.37, 0.003]), st.sampled_from([None, "i4", "i8", "f2", "f4", "f8"]))
+@given(
+    numbers,
+    numbers,
+    st.sampled_from([1, 3, -2, 0.1, -0.37, 0.003]),
+    st.sampled_from([None, "i4", "i8", "f2", "f4", "f8"]),
+)
 def test_arange_has_numpys_bits(start, stop, step, dtype):
     assert_same(ms.arange(start, stop, step, dtype), np.arange(start, stop, step, dtype))
     assert_same(ms.arange(stop, dtype=dtype), np.arange(stop, dtype=dtype))
@@ -129,7 +134,9 @@ def test_arange_has_numpys_bits(start, stop, step, dtype):
 @settings(max_examples=300)
 @given(numbers, numbers, st.sampled_from([0, 1, 2, 7, 5000]), st.booleans(), st.sampled_from([None, "f4", "i4"]))
 def test_linspace_has_numpys_bits(start, stop, num, endpoint, dtype):
-    assert_same(ms.linspace(start, stop, num, endpoint, dtype=dtype), np.linspace(start, stop, num, endpoint, dtype=dtype))
+    assert_same(
+        ms.linspace(start, stop, num, endpoint, dtype=dtype), np.linspace(start, stop, num, endpoint, dtype=dtype)
+    )
 
 
 def test_ranges_take_no_memory():

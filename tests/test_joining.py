@@ -93,11 +93,19 @@ def test_roll(rng, form, dtype, shape, data):
     if shape:
         axes = st.integers(-len(shape), len(shape) - 1)
         assert_like_numpy("roll", x, data.draw(shifts), data.draw(axes))
-        assert_like_numpy("roll", x, data.draw(st.one_of(shifts, st.tuples(shifts, shifts))), data.draw(st.tuples(axes, axes)))
+        assert_like_numpy(
+            "roll", x, data.draw(st.one_of(shifts, st.tuples(shifts, shifts))), data.draw(st.tuples(axes, axes))
+        )
 
 
 @settings(max_examples=250)
-@given(generators, forms, plain_dtypes, st.one_of(shapes.filter(lambda s: s and all(s)), piece_shapes.filter(all)), st.data())
+@given(
+    generators,
+    forms,
+    plain_dtypes,
+    st.one_of(shapes.filter(lambda s: s and all(s)), piece_shapes.filter(all)),
+    st.data(),
+)
 def test_pad(rng, form, dtype, shape, data):
     x, width = form(random_array(rng, shape, dtype)), st.integers(0, 7)
     pair = st.tuples(width, width)

@@ -37,7 +37,9 @@ def compiled(function, *operands):
 def test_each_function_is_finite_and_the_same_without_the_compiler(function):
     edges = np.array([0, 1, 2**31, 2**32 - 1, 2**63, 2**64 - 1], np.uint64)
     words = np.random.default_rng(0).integers(2**64, size=(3, 1000), dtype=np.uint64)
-    operands = np.hstack([np.reshape(np.meshgrid(edges, edges, edges), (3, -1)), words])[: counters.DEFINITIONS[function][0]]
+    operands = np.hstack([np.reshape(np.meshgrid(edges, edges, edges), (3, -1)), words])[
+        : counters.DEFINITIONS[function][0]
+    ]
     ours, plain = np.asarray(compiled(function, *operands)), function(*operands)
     assert np.isfinite(ours).all()
     if function.__name__.startswith(("exponential", "normal")):
@@ -105,7 +107,14 @@ def test_discrete_distributions(name):
 
 @pytest.mark.parametrize(
     ("low", "high", "dtype"),
-    [(0, 2, "?"), (-128, 128, "i1"), (0, 3 << 30, "u4"), (0, 2**32, "i8"), (-(2**63), 2**63, "i8"), (2**62, 2**64, "u8")],
+    [
+        (0, 2, "?"),
+        (-128, 128, "i1"),
+        (0, 3 << 30, "u4"),
+        (0, 2**32, "i8"),
+        (-(2**63), 2**63, "i8"),
+        (2**62, 2**64, "u8"),
+    ],
 )
 def test_integers_fill_any_range_evenly(low, high, dtype):
     values = np.asarray(default_rng(3).integers(low, high, 20000, dtype))

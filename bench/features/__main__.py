@@ -47,7 +47,9 @@ def main() -> None:
     if unknown := set(options.names) - {*GROUPS, *FEATURES}:
         parser.error(f"unknown: {', '.join(sorted(unknown))}; the features are {', '.join(FEATURES)}")
     wanted = set(options.names or GROUPS)
-    names = [feature.name for group, features in GROUPS.items() for feature in features if {group, feature.name} & wanted]
+    names = [
+        feature.name for group, features in GROUPS.items() for feature in features if {group, feature.name} & wanted
+    ]
     times: Times = {}
     for library, package in LIBRARIES.items():
         if find_spec(package) is None:

@@ -31,7 +31,9 @@ def crop(x: Any, shape: Pair, offset: Pair | None = None) -> Tensor:
 @remembered
 def _upsampling(shape: Shape, strides: Shape, scale: Any) -> Copies:
     check_rank("upsample_nearest", shape, "H, W")
-    return Copies.plan(shape, strides, (1,) * (len(shape) - 2) + pair("upsample_nearest", "scale", scale, 1), whole=False)
+    return Copies.plan(
+        shape, strides, (1,) * (len(shape) - 2) + pair("upsample_nearest", "scale", scale, 1), whole=False
+    )
 
 
 def upsample_nearest(x: Any, scale: Pair) -> Tensor:

@@ -67,7 +67,9 @@ def softmax_grad(p: Any, label: Any, axis: int = -1, ignore: int | None = None, 
         raise ValueError(f"softmax_grad: cannot share a smoothing of {smoothing} among {classes} classes")
     wrong = _outside(label, classes) if ignore is None else _outside(label, classes) & (label != ignore)
     if wrong.any():
-        raise IndexError(f"softmax_grad: label {np.asarray(label)[np.asarray(wrong)][0]} is not among {classes} classes")
+        raise IndexError(
+            f"softmax_grad: label {np.asarray(label)[np.asarray(wrong)][0]} is not among {classes} classes"
+        )
     working, dtype = dtypes_for("exp", p.dtype)
     label = label[(slice(None),) * axis + (None,)]
     hot = label == positions_along(classes, len(shape) - axis - 1)

@@ -6,10 +6,11 @@ Where there are as many windows in a row as pixels, the rows then join into one 
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,18 +22,18 @@ from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.views import strided_view
 from mshadowpy.elementwise import where
 from mshadowpy.nn.precision import DType, converted, gradient_dtypes
-from mshadowpy.nn.windows import Pair, Shape, Slide, Windows, check_rank, pair, slides
+from mshadowpy.nn.windows import Index, Pair, Shape, Slide, Windows, check_rank, pair, slides
 
 # Chosen with `python -m bench.features`.
 MAX_STORED_MASK = 1 << 16  # elements; a larger mask has long rows, so its two factors serve as well
 MAX_FUSED_TAPS = 49  # summed in one expression, each with its own stream of memory
 
 
-def _mask(rows: NDArray[np.bool], cols: NDArray[np.bool]) -> list[Tensor]:
-    """Return factors of the mask by (tap y, tap x, y, x), given one by (tap y, y) and one by (tap x, x)."""
-    factors = [rows[:, None, :, None], cols[None, :, None, :]]
-    if rows.size * cols.size <= MAX_STORED_MASK:
-        factors = [factors[0] & factors[1]]
+def _mask(rows: NDArray[np.bool], cols: NDArray[np.bool], masks: int = 1) -> list[Tensor]:
+    """Return factors of `rows & cols`, which is one of so many masks."""
+    factors = [factor for factor in (rows, cols) if not factor.all()]
+    if factors and rows.size * cols.size * masks <= MAX_STORED_MASK:
+        factors = [rows & cols]
     return [adopt(factor) for factor in factors]
 
 
@@ -42,10 +43,25 @@ def _masked(x: Tensor, factors: list[Tensor]) -> Tensor:
     return x
 
 
-def _reached(slide: Slide) -> NDArray[np.bool]:
-    """Return, by tap and element, whether some window reads that element with that tap. The stride is 1."""
-    window = np.add.outer(-np.arange(slide.kernel) * slide.dilation, np.arange(slide.size)) + slide.before
-    return (window >= 0) & (window < slide.windows)  # type: ignore[no-any-return]
+def _shifts(slide: Slide, phase: int) -> list[tuple[int, int, NDArray[np.bool]]]:
+    """Return the taps that read `axis[phase::stride]`, each with the window that would read the first of those
+    elements, and with whether there is a window for each."""
+    found = []
+    for tap in range(slide.kernel):
+        first, missed = divmod(phase + slide.before - tap * slide.dilation, slide.stride)
+        windows = first + np.arange(len(range(phase, slide.size, slide.stride)))
+        reached = (windows >= 0) & (windows < slide.windows)
+        if not missed and reached.any():
+            found.append((tap, first, reached))
+    return found
+
+
+class _Phase(NamedTuple):
+    """The pixels that are whole strides from one pixel. To them, a tap's columns are an image, shifted."""
+
+    index: Index
+    shape: Shape
+    taps: list[tuple[int, int, int, int, list[Tensor]]]  # where in the columns its first pixel is, and its mask
 
 
 class _Patches(Windows):
@@ -55,22 +71,22 @@ class _Patches(Windows):
         super().__init__(slides)
         self.y, self.x = y, x = slides
         self.shape = (y.kernel, x.kernel, y.windows, x.windows)
-        self.shifts = y.stride == x.stride == 1 and 1 < y.kernel * x.kernel <= MAX_FUSED_TAPS
 
     @cached_property
     def _inside(self) -> list[Tensor]:
-        return _mask(self.y.inside(), self.x.inside())
+        return _mask(self.y.inside()[:, None, :, None], self.x.inside()[None, :, None, :])
 
     @cached_property
-    def _shifted_taps(self) -> list[tuple[int, int, int, int, list[Tensor]]]:
-        """For each tap: its position, the window that reads the first pixel with it, and the pixels that it reaches."""
-        y, x = self.y, self.x
-        factors = _mask(_reached(y), _reached(x))
-        taps = []
-        for i, j in np.ndindex(y.kernel, x.kernel):
-            reached = [factor[i % factor.shape[0], j % factor.shape[1]] for factor in factors]
-            taps.append((i, j, y.before - i * y.dilation, x.before - j * x.dilation, reached))
-        return taps
+    def _phases(self) -> list[_Phase]:
+        y, x, phases = self.y, self.x, []
+        for top, left in np.ndindex(min(y.stride, y.size), min(x.stride, x.size)):
+            taps = [
+                (i, j, row, col, _mask(rows[:, None], cols, y.kernel * x.kernel))
+                for (i, row, rows), (j, col, cols) in itertools.product(_shifts(y, top), _shifts(x, left))
+            ]
+            shape = len(range(top, y.size, y.stride)), len(range(left, x.size, x.stride))
+            phases.append(_Phase(np.s_[..., top :: y.stride, left :: x.stride], shape, taps))
+        return phases
 
     def _view(self, start: Tensor, leading: Shape, strides: Shape) -> Tensor:
         y, x, row, col = self.y, self.x, strides[-2], strides[-1]
@@ -90,24 +106,30 @@ class _Patches(Windows):
         inner[...] = image
         return _masked(self._view(buffer, shape[:-2], inner.strides), self._inside)
 
-    def _sum_of_shifts(self, cols: Tensor, shape: Shape, dtype: DType) -> Tensor | None:
-        """With unit strides, each tap's columns are the image, shifted. Return None if a shift leaves their block."""
-        strides = cols.strides
+    def _sum_of_shifts(self, cols: Tensor, dtype: DType) -> Tensor | None:
+        """Add up each phase in one expression. Return None if a shift would leave the block of the columns."""
+        leading, strides = cols.shape[:-4], cols.strides
         (tap_row, tap_col, row, col), steps = strides[-4:], strides[:-4] + strides[-2:]
-        total: Any = 0
-        for i, j, y, x, reached in self._shifted_taps:
-            try:
-                shifted = strided_view(cols, shape, steps, i * tap_row + j * tap_col + y * row + x * col)
-            except ValueError:
-                return None
-            total = total + _masked(converted(shifted, dtype), reached)
-        return total  # type: ignore[no-any-return]
+        result = None if len(self._phases) == 1 else empty(leading + self.sizes, dtype)
+        for index, shape, taps in self._phases:
+            total: Any = 0 if taps else zeros(leading + shape, dtype)
+            for i, j, y, x, reached in taps:
+                try:
+                    shifted = strided_view(cols, leading + shape, steps, i * tap_row + j * tap_col + y * row + x * col)
+                except ValueError:
+                    return None
+                total = total + _masked(converted(shifted, dtype), reached)
+            if result is None:
+                return total  # type: ignore[no-any-return]
+            result[index] = total
+        return result
 
     def add_back(self, cols: Tensor) -> Tensor:
         """The adjoint of `read`. Either way of working adds the taps in the same order."""
         shape = cols.shape[:-4] + self.sizes
         working, dtype = gradient_dtypes(cols.dtype)
-        total = self._sum_of_shifts(cols, shape, working) if self.shifts else None
+        fuses = self.overlap and self.y.kernel * self.x.kernel <= MAX_FUSED_TAPS
+        total = self._sum_of_shifts(cols, working) if fuses else None
         if total is None:
             total = self.spread(shape, working, lambda tap, _, windows: cols[(..., *tap, *windows[1:])])
         return total.astype(dtype, "C", copy=False)
@@ -130,7 +152,7 @@ def _patches_of_columns(shape: Shape, sizes: Any, stride: Any, pad: Any, dilatio
     # ND4J's callers give same mode as its padding at the top and the left.
     if same and same.counts == shape[-2:] and not isinstance(pad, str):  # noqa: SIM102
         if pair("col2im", "pad", pad, 0) == (same.y.before, same.x.before):
-            return same  # type: ignore[no-any-return]
+            return same
     plan = _patches("col2im", sizes, shape[-4:-2], stride, pad, dilation)
     if plan.counts != shape[-2:]:
         raise ValueError(

@@ -14,7 +14,7 @@ from mshadowpy._caching import remembered
 from mshadowpy._ops.table import identity
 from mshadowpy._tensor.convert import adopt, asarray
 from mshadowpy._tensor.tensor import Tensor
-from mshadowpy._tensor.views import strided_view
+from mshadowpy._tensor.views import broadcast_to, strided_view
 from mshadowpy.elementwise import add, maximum, minimum, where
 from mshadowpy.joining import Frame
 from mshadowpy.nn.precision import converted, dtypes_for, gradient_dtypes
@@ -45,7 +45,11 @@ class _Pooling(Windows):
         self.pooled_shape = shape[:leading] + self.counts
         self.selects = reducer in ("max", "min")
         self.frame = Frame(shape, [(0, 0)] * leading + [(slide.before, slide.after) for slide in slides])
-        self.is_global = all(slide.kernel == slide.size and slide.windows == 1 for slide in slides) and not self.padded
+        # Windows that lie side by side and fill the tensor become axes of their own, over which a gradient broadcasts.
+        self.are_blocks = all(map(_is_blocks, slides))
+        self.block_shape = (*shape[:leading], *(n for slide in slides for n in (slide.windows, slide.kernel)))
+        self.single_shape = (*shape[:leading], *(n for slide in slides for n in (slide.windows, 1)))
+        self.is_global = self.are_blocks and max(self.counts) == 1
         moving = [(axis, slide) for axis, slide in enumerate(slides, leading) if slide != _each(slide.size)]
         self.folds = [(axis, slide, _slices(axis, slide)) for axis, slide in moving]
         self.only_picks = all(slide.kernel == 1 for slide in slides)
@@ -66,7 +70,7 @@ class _Pooling(Windows):
 
     def pool(self, x: Tensor) -> Tensor:
         if self.is_global:
-            return getattr(x, self.reducer)(tuple(range(-len(self.slides), 0)), keepdims=True)  # type: ignore[no-any-return]
+            return getattr(x, self.reducer)(tuple(range(-len(self.slides), 0)), keepdims=True)
         fold = _FOLDS[self.reducer]
         working, dtype = (x.dtype, x.dtype) if self.selects else dtypes_for(self.reducer, x.dtype)
         if self.padded:
@@ -90,10 +94,14 @@ class _Pooling(Windows):
         working, dtype = dtypes_for("mean", grad.dtype) if self.reducer == "mean" else gradient_dtypes(grad.dtype)
         if self.reducer == "mean":
             grad = self.averaged(converted(grad, working))
-        if self.is_global:
-            everywhere = where(x == pooled, grad, 0) if self.selects else np.broadcast_to(grad, self.shape).copy()
-            return converted(everywhere, dtype)
-        if self.selects:
+        if self.are_blocks:
+            grad = grad.reshape(self.single_shape)
+            if self.selects:
+                total = where(x.reshape(self.block_shape) == pooled.reshape(self.single_shape), grad, 0)
+            else:
+                total = broadcast_to(grad, self.block_shape).copy()
+            total = total.reshape(self.shape)
+        elif self.selects:
             total = self.spread(self.shape, working, lambda _, at, of: where(x[at] == pooled[of], grad[of], 0))
         else:
             total = self.spread(self.shape, working, lambda _, at, of: grad[of])
@@ -103,6 +111,11 @@ class _Pooling(Windows):
 def _each(size: int) -> Slide:
     """Return the windows that leave an axis as it is."""
     return Slide(size, 1, 1, 1, 0, size)
+
+
+def _is_blocks(slide: Slide) -> bool:
+    adjacent = slide.windows == 1 or slide.kernel == slide.stride
+    return adjacent and slide.kernel * slide.windows == slide.size and not slide.before
 
 
 def _slices(axis: int, slide: Slide) -> list[tuple[slice, ...]]:

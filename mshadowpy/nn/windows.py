@@ -68,10 +68,10 @@ class Slide(NamedTuple):
     def inside(self) -> NDArray[np.bool]:
         """Return, by tap and window, whether that position lies within the axis."""
         at = np.add.outer(np.arange(self.kernel) * self.dilation, np.arange(self.windows) * self.stride) - self.before
-        return (at >= 0) & (at < self.size)  # type: ignore[no-any-return]
+        return (at >= 0) & (at < self.size)
 
     def taps(self) -> list[tuple[int, slice, slice]]:
-        """Return each tap that is ever within the axis, the elements that it reads, and the windows in which it does."""
+        """Return each tap that is ever within the axis, with the elements that it reads and their windows."""
         found = []
         for tap in range(self.kernel):
             shift = tap * self.dilation - self.before
@@ -114,7 +114,9 @@ class Windows:
     def taps(self) -> list[tuple[Shape, Index, Index]]:
         """For each tap: its position in the window, the index of its elements, and the index of its windows."""
         product = itertools.product(*(slide.taps() for slide in self.slides))
-        return [(tap, (..., *at), (..., *windows)) for tap, at, windows in (zip(*each, strict=True) for each in product)]
+        return [
+            (tap, (..., *at), (..., *windows)) for tap, at, windows in (zip(*each, strict=True) for each in product)
+        ]
 
     def spread(self, shape: Shape, dtype: DType, term: Callable[[Shape, Index, Index], Tensor]) -> Tensor:
         """The adjoint of reading windows: add up, at each element, the term of every tap that reads it."""

@@ -49,7 +49,7 @@ def _shape(name: str, size: Size, *parameters: Any) -> Shape:
     shapes = [parameter.shape for parameter in parameters if isinstance(parameter, Tensor)] if parameters else None
     if size is None:
         return np.broadcast_shapes(*shapes) if shapes else ()
-    shape = (size,) if type(size) is int else tuple(map(index, size if np.iterable(size) else [size]))  # type: ignore[arg-type]
+    shape = (size,) if type(size) is int else tuple(map(index, size if np.iterable(size) else [size]))
     if shape and min(shape) < 0:
         raise ValueError(f"{name}: negative dimensions are not allowed, as in size {shape}")
     if shapes and np.broadcast_shapes(shape, *shapes) != shape:
@@ -83,7 +83,7 @@ def _fill(name: str, draw: Callable[[Shape, DType], Tensor], size: Size, dtype: 
     if not target.flags.writeable:
         raise ValueError(f"{name}: out is read-only")
     target[...] = draw(target.shape, _float_dtype(name, target.dtype, device))
-    return out  # type: ignore[no-any-return]
+    return out
 
 
 def _bound(bound: Any) -> tuple[Any, int, int]:

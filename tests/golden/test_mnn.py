@@ -16,7 +16,9 @@ def test_every_layout_converts_to_every_other(case, operand):
     with np.load(GOLDEN / "mnn" / case["npz"]) as arrays:
         layouts = {"NCHW": arrays["nchw"], "NHWC": arrays["nhwc"]}
         for p in case["packs"]:
-            name, leading = (f"NC{p}HW{p}", (batch, -1)) if case["batch_axis"] == "outer" else (f"C{p}NHW{p}", (-1, batch))
+            name, leading = (
+                (f"NC{p}HW{p}", (batch, -1)) if case["batch_axis"] == "outer" else (f"C{p}NHW{p}", (-1, batch))
+            )
             layouts[name] = arrays[f"packed{p}"].reshape(*leading, *spatial, p)
     for source, target in itertools.product(layouts, repeat=2):
         converted = ms.FeatureMap(operand(layouts[source]), source, channels).to(target)

@@ -146,7 +146,9 @@ SPELLINGS = {
     "Softmax": lambda x: nn.softmax(x, min(1, x.ndim - 1)),
     "SoftmaxGrad": lambda x, label, ignore: nn.softmax_grad(x, label, 1, ignore),
     "SmoothSoftmaxGrad": lambda x, label, ignore, alpha: nn.softmax_grad(x, label, 1, ignore, alpha),
-    "AddTakeGrad": lambda dst, index, x, clip: added_at(dst, index.clip(0, len(dst) - 1) if clip else index % len(dst), x),
+    "AddTakeGrad": lambda dst, index, x, clip: added_at(
+        dst, index.clip(0, len(dst) - 1) if clip else index % len(dst), x
+    ),
     "AddTakeGradLargeBatch": lambda dst, sorted, index, x: added_at(dst, sorted, x[index]),
     "IndexFill": lambda dst, index, x: assigned(dst, index, x),
     "SortByKey": sort_by_key,

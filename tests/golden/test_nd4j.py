@@ -9,7 +9,9 @@ from mshadowpy import nn
 
 
 def of_kind(kind):
-    found = cases("nd4j", lambda manifest: [case for case in manifest if case["kind"] == kind], lambda case: case["name"])
+    found = cases(
+        "nd4j", lambda manifest: [case for case in manifest if case["kind"] == kind], lambda case: case["name"]
+    )
     return pytest.mark.parametrize("case", found)
 
 

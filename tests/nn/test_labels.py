@@ -22,7 +22,9 @@ def test_float_labels_are_truncated():
     assert_same(nn.one_hot([1.9, -0.5, 2.0], 2), np.float32([[0, 1], [1, 0], [0, 0]]))
 
 
-@given(generators, forms, index_dtypes, shapes, st.sampled_from([(), (5,), (2, 17)]), st.sampled_from(["f4", "f2", "i4"]))
+@given(
+    generators, forms, index_dtypes, shapes, st.sampled_from([(), (5,), (2, 17)]), st.sampled_from(["f4", "f2", "i4"])
+)
 def test_take_grad_adds_rows_and_skips_bad_indices(rng, form, index_dtype, shape, row, dtype):
     index, x = whole_numbers(rng, shape, index_dtype), whole_numbers(rng, shape + row, dtype)
     expected = np.stack([x[index == at].sum(0) for at in range(3)]).astype(dtype)

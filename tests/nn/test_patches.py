@@ -113,7 +113,10 @@ X = np.zeros((1, 3, 4, 5))
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: nn.im2col(X, 3, dilation=2), r"window \(3, 3\) at dilation \(2, 2\) is larger than the input, \(4, 5\)"),
+        (
+            lambda: nn.im2col(X, 3, dilation=2),
+            r"window \(3, 3\) at dilation \(2, 2\) is larger than the input, \(4, 5\)",
+        ),
         (lambda: nn.im2col(X, 2, 0), "stride must be at least 1, not 0"),
         (lambda: nn.im2col(X, 2, 1, -1), "pad must be at least 0, not -1"),
         (lambda: nn.im2col(X, 2, 1, "valid"), "not 'valid'"),

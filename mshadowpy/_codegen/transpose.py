@@ -8,6 +8,7 @@ from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 
 BLOCK = 8  # no tile that is transposed has fewer rows or columns
+AHEAD = 16  # lines of the source; they are too short and too far apart for the processor to prefetch them itself
 _ELEMENTS = {1: "i8", 2: "i16", 4: "float", 8: "double"}  # floats have the most shuffles
 ITEMSIZES = tuple(_ELEMENTS)
 
@@ -55,6 +56,11 @@ class _Block:
 
     def copy(self, row: str, col: str) -> list[str]:
         sources, targets = self.lines_of(0, "%col0", col, row), self.lines_of(1, "%row1", row, col)
+        ahead = self.emit(f"mul i64 %col0, {AHEAD}")
+        for source in sources:
+            place = self.emit(f"getelementptr i8, ptr {source}, i64 {ahead}")
+            for_reading = ("i32", "0"), ("i32", "3"), ("i32", "1")
+            self.lines.append(self.module.call("llvm.prefetch.p0", "void", ("ptr", place), *for_reading))
         for top in range(0, BLOCK, self.side):
             for left in range(0, BLOCK, self.width):
                 vectors = []

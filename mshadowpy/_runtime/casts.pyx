@@ -86,7 +86,7 @@ cdef void convert_from(Source* source, char* target, Run run, int code) noexcept
             target[i] = source[i] != 0
     elif code == BOOL:
         for i in range(run.count):
-            target[i] = source[2 * i] != 0 or source[2 * i + 1] != 0
+            target[i] = (source[2 * i] != 0) | (source[2 * i + 1] != 0)
     elif code <= UINT8:
         convert(source, <uint8_t*>target, run, UINT8)
     elif code <= UINT16:

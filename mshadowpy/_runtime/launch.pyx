@@ -10,6 +10,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from libc.stdint cimport int64_t
 
 from mshadowpy._graph.block cimport MEMORY, Block, is_pending
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
@@ -22,7 +23,7 @@ from mshadowpy._runtime.program cimport PACK, Program
 from mshadowpy._runtime.threads cimport run_tiles, threads_for
 from mshadowpy._runtime.tiling cimport choose_tiles
 from mshadowpy._storage.pool cimport give, take
-from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned
+from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned, now_ns
 
 cdef enum:
     KEEP_GIL_NS = 5000  # a pass this short, on one thread, is not worth releasing the GIL for
@@ -75,6 +76,7 @@ cdef class Launch(Lowering):
         if running and is_blocked(self):
             time.sleep(WAIT_SECONDS)
             return False
+        cdef int64_t start_ns = 0 if plan.settled else now_ns()
         self.mark_fused()
         hold_blocks(self, True)
         try:
@@ -85,6 +87,8 @@ cdef class Launch(Lowering):
                 self.job.pieces = 0
                 run_job(self, plan.program, geometry.rows.length, geometry.cols.length)
             commit(self)
+            if start_ns:
+                plan.warm(now_ns() - start_ns)
         finally:
             while self.buffer_count:
                 self.buffer_count -= 1

@@ -15,6 +15,7 @@ cdef class Plan:
     cdef double heat_ns
 
     cdef bint is_hot(self, double work_ns) noexcept
+    cdef void warm(self, double taken_ns) noexcept
     cdef int build(self, bint fuse) except -1
 
 

@@ -14,7 +14,7 @@ from mshadowpy._runtime.threads import get_num_threads
 cdef enum:
     RECENT_BITS = 9
     MAX_PLANS = 1024  # a compiled one takes about 50 kB
-    # A pass is compiled once it has run for this long, counting each call as CALL_NS more than its work.
+    # A pass is compiled once it has run for this long, counting each call as CALL_NS more than it took.
     HOT_NS = 2000000
     CALL_NS = 10000
     AT_ONCE_NS = 40000000  # and before it first runs, if that would take longer than compiling
@@ -29,9 +29,10 @@ cdef class Plan:
     """What is known of one key."""
 
     cdef bint is_hot(self, double work_ns) noexcept:
-        cdef bint hot = self.heat_ns > HOT_NS or work_ns > AT_ONCE_NS
-        self.heat_ns += work_ns + CALL_NS
-        return hot
+        return self.heat_ns > HOT_NS or work_ns > AT_ONCE_NS
+
+    cdef void warm(self, double taken_ns) noexcept:
+        self.heat_ns += taken_ns + CALL_NS
 
     cdef int build(self, bint fuse) except -1:
         self.settled |= fuse

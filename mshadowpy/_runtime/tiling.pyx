@@ -16,7 +16,7 @@ cdef enum:
     TILES_PER_THREAD = 4  # so that a thread which starts late or runs slowly leaves its tiles to the others
     ALIGNED_COLS = 64  # tiles then start on a cache line, and only a row's last has a partial vector
     TRANSPOSED_BYTES = 1 << 17
-    TRANSPOSED_ROWS = 128
+    TRANSPOSED_ROWS = 32
     MIN_REDUCED_COLS = 128  # shorter runs of memory defeat the prefetcher
 
 

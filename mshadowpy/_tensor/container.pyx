@@ -8,14 +8,14 @@ cimport cython
 cimport numpy as cnp
 from cpython.pyport cimport PY_SSIZE_T_MAX
 
-from mshadowpy._graph.block cimport Block, View, new_block, new_view
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout, parse_shape
+from mshadowpy._graph.block cimport Block, View, is_foreign, new_block, new_view
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, parse_shape
 from mshadowpy._ops.dtypes cimport FLOAT32, DType, dtype_at, to_dtype
-from mshadowpy._tensor.convert cimport as_view, export
+from mshadowpy._tensor.convert cimport as_view, copy_view, export, lazy_copy
 from mshadowpy._tensor.evaluate cimport keep_budget
 from mshadowpy._tensor.records cimport load_record
 from mshadowpy._tensor.tensor cimport Tensor
-from mshadowpy._tensor.write cimport write_value
+from mshadowpy._tensor.write cimport fit_value, write_value
 
 from mshadowpy._storage.device import check_device
 from mshadowpy._storage.padding import pitch_bytes
@@ -131,12 +131,28 @@ cdef class TensorContainer(Tensor):
             keep_budget()
             fresh.ensure_memory()
         if init is not None:
-            write_value(storage, init, False)
+            self.fill_storage(storage, init)
         storage.block.row_bytes, storage.block.pitch_bytes = fresh.row_bytes, fresh.pitch_bytes
         self.become(storage)
         self.padded = self.pad_next
         self.reserved_rows = 0
         self.dtype_known |= storage.layout.size > 0
+
+    cdef int fill_storage(self, View storage, object init) except -1:
+        """Write `init` into a new view, which may be of the present block."""
+        cdef View source = fit_value(storage, init)
+        if storage.block is not self.block or (is_foreign(source) and source.layout.size > 1):
+            return write_value(storage, source, False)
+        # Meanwhile the container is `init` itself, so that other threads never see new elements in the old shape.
+        cdef View before = new_view(self.block, self.layout, 0, 0)
+        source = copy_view(source, copy_layout(source.layout, source.layout.dtype, None))
+        source = lazy_copy(source, copy_layout(storage.layout, storage.layout.dtype, None))
+        self.become(source)
+        try:
+            return write_value(storage, source, False)
+        except BaseException:
+            self.become(before)
+            raise
 
     def release(self):
         """Give up the memory. The shape becomes (0,), and the container can be used again."""

@@ -31,6 +31,7 @@ cdef enum:
     SMALL_SHARE = 8
 
 cdef dict by_name = {}, by_ufunc = {}
+cdef dict INTEGER_RANGES = {np.dtype(code): (np.iinfo(code).min, np.iinfo(code).max) for code in "bBhHiIqQ"}
 cdef object MISSING = object()
 cdef object MAX_DIVISOR = 1 << 29
 
@@ -355,8 +356,9 @@ def clip(x, /, min=None, max=None, out=None, **others):
         or cnp.PyArray_CheckExact(bound) for bound in (min, max)
     ])
     if lazy and x.dtype.kind in "iu":  # a Python integer beyond the dtype's range on its side limits nothing
-        min = None if type(min) is int and min <= np.iinfo(x.dtype).min else min
-        max = None if type(max) is int and max >= np.iinfo(x.dtype).max else max
+        lowest, highest = INTEGER_RANGES[x.dtype]
+        min = None if type(min) is int and min <= lowest else min
+        max = None if type(max) is int and max >= highest else max
     if not lazy or (min is None and max is None):
         return run_numpy(np.clip, (x, min, max), {"out": out, **others}, True)
     if min is None or max is None:

@@ -2,18 +2,23 @@
 
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
-from libc.stdint cimport INT32_MAX, uint64_t
+from libc.stdint cimport INT16_MAX, INT32_MAX, uint64_t
 
-from mshadowpy._graph.block cimport View, is_foreign, new_view
+from mshadowpy._graph.block cimport View, is_foreign, is_pending, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, result_layout
 from mshadowpy._graph.nodes cimport index_node, map_node, reduce_node
-from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT64, dtype_at, to_dtype
+from mshadowpy._ops.dtypes cimport (
+    BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT16, INT32, INT64, UINT8, UINT16, UINT64, DType, dtype_at, to_dtype
+)
 from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
 from mshadowpy._tensor.convert cimport lazy_copy, pending_view
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport store
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.views cimport parse_axes, without
+
+cdef enum:
+    LONG_SEARCH = 4096
 
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
 cdef Function MAXIMUM = function_named("maximum"), MINIMUM = function_named("minimum")
@@ -66,6 +71,9 @@ cdef uint64_t longest_run(Layout nominal, uint64_t axes, bint* is_last) noexcept
 
 cdef View fold(Function function, View x, uint64_t axes, bint keepdims, int code):
     """Fold `function` over `axes`, in the dtype `code`."""
+    if code == BOOL and x.layout.size:  # as bytes, since a vector of running bools has no good form in registers
+        function = MAXIMUM if function is ADD else MINIMUM if function is MULTIPLY else function
+        return converted(fold(function, converted(x, BOOL), axes, keepdims, UINT8), BOOL)
     cdef Loop loop = uniform_loop(function, code)
     cdef Layout layout
     cdef PyObject* operand
@@ -92,10 +100,19 @@ cdef View fold(Function function, View x, uint64_t axes, bint keepdims, int code
         x = pending_view(reduce_node(loop, x, run, True))
 
 
+cdef int narrowest_sum(DType terms, Py_ssize_t length, int code) noexcept:
+    """A dtype in which no sum of so many small integers can overflow. More of those fit in a vector."""
+    cdef double bound = <double>length * (1 if terms.code == BOOL else 1 << 8 * terms.itemsize)
+    return INT16 if bound <= INT16_MAX else INT32 if bound <= INT32_MAX else code
+
+
 cdef View accumulate(Function function, View x, uint64_t axes, bint keepdims, int code):
-    if working_code(code) != code:
+    cdef int working = working_code(code)
+    if working != code:
         x = converted(x, code)
-    return converted(fold(function, x, axes, keepdims, working_code(code)), code)
+    elif function is ADD and x.layout.dtype.code <= UINT16 and INT32 <= code <= UINT64:
+        working = narrowest_sum(x.layout.dtype, reduced_length(x.layout, axes), code)
+    return converted(fold(function, x, axes, keepdims, working), code)
 
 
 cdef View mean(View x, uint64_t axes, bint keepdims, int code, double ddof):
@@ -135,6 +152,9 @@ cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint 
     cdef View result
     if kind == c'c' and (statistic >= VAR or dtype_at(code).kind != c'c'):
         return None
+    if kind == c'b' and not is_pending(x.block) and x.layout.c_contiguous and x.layout.size >= LONG_SEARCH:
+        if (axis is None and MAX <= statistic <= ALL) or (statistic >= ARGMAX and axes >> (x.layout.ndim - 1)):
+            return None  # NumPy stops at the first one that it finds
     if statistic == SUM or statistic == PROD:
         if dtype is None and kind in b"biu":
             code = UINT64 if kind == c'u' else INT64

@@ -79,7 +79,7 @@ cdef object statistic(Statistic kind, str name, View x, object axis, object dtyp
         keywords["dtype"] = dtype
     if ddof:
         keywords["ddof"] = ddof
-    return run_numpy(getattr(np, name), (x,), keywords, True)
+    return run_numpy(getattr(np, name), (x,), keywords, kind < ARGMAX)  # argmax would copy a read-only array
 
 
 @cython.no_gc

@@ -1,0 +1,59 @@
+"""Kernels touch the elements of their operands and no byte more, whatever the step and the length of a row."""
+
+import ctypes
+import mmap
+import sys
+
+import numpy as np
+import pytest
+from checks import assert_same, random_array
+
+import mshadowpy as ms
+
+LENGTHS = [1, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 127, 128, 129, 257]
+PAGES = 8
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+
+
+@pytest.fixture
+def fenced():
+    """Bytes with a page on each side that faults when it is touched."""
+    memory = np.frombuffer(mmap.mmap(-1, (PAGES + 2) * mmap.PAGESIZE), np.uint8)
+    for page in (0, PAGES + 1):
+        address = ctypes.c_void_p(memory.ctypes.data + page * mmap.PAGESIZE)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    return memory[mmap.PAGESIZE : -mmap.PAGESIZE]
+
+
+def at_each_fence(elements, length, step):
+    span = (length - 1) * abs(step) + 1
+    return elements[:span][::step], elements[-span:][::step]
+
+
+@pytest.mark.parametrize("step", [1, -1, 2, 3, 4, 5])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+def test_loads_and_stores_stay_inside_their_operands(tier, fenced, dtype, step):
+    elements = fenced.view(dtype)
+    elements[...] = random_array(np.random.default_rng(0), elements.shape, dtype)
+    for length in LENGTHS:
+        for array in at_each_fence(elements, length, step):
+            tensor = ms.asarray(array, copy=False)
+            assert_same(tensor + tensor, array + array)
+            assert_same(tensor.max(), array.max())
+
+            expected = elements.copy()
+            offset = array.ctypes.data - elements.ctypes.data
+            np.ndarray(array.shape, dtype, expected, offset, array.strides)[...] += 1
+            tensor += 1
+            np.testing.assert_array_equal(elements, expected)
+
+
+@pytest.mark.parametrize("width", [12, 17, 24, 33, 44, 70])
+def test_a_row_that_ends_within_a_vector_is_written_once(engine, width):
+    array = random_array(np.random.default_rng(0), (50, width + 3), "f4")
+    tensor = ms.asarray(array)
+    assert_same(tensor[:, 1:-2] * 2 + tensor[:, 2:-1], array[:, 1:-2] * 2 + array[:, 2:-1])
+    for each in (array, tensor):
+        each[:, 1:-2] *= 3
+    assert_same(tensor, array)

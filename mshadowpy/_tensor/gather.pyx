@@ -62,13 +62,30 @@ cdef View byte_offsets(Layout source, list indices, bint check):
     return offsets
 
 
+cdef Py_ssize_t pick(char* target, const char* data, const int64_t* indices, Py_ssize_t count, size_t length,
+                     Py_ssize_t stride, Py_ssize_t run) noexcept:
+    """Copy words of 4 or 8 bytes up to the first index that is out of range, and return how many that was."""
+    cdef Py_ssize_t number
+    cdef int64_t index
+    for number in range(count):
+        memcpy(&index, &indices[number], sizeof(int64_t))
+        index += length if index < 0 else 0
+        if <size_t>index >= length:
+            return number
+        if run == 4:
+            memcpy(target + number * 4, data + index * stride, 4)
+        else:
+            memcpy(target + number * 8, data + index * stride, 8)
+    return count
+
+
 cdef View gather_now(View source, list indices):
     """Copy the rows that a few int64 indices of one shape pick, or return None if they are not of that kind."""
     cdef Py_ssize_t shape[2 * MAX_DIMS]
     cdef const int64_t* positions[MAX_DIMS]
     cdef Layout layout = source.layout, first = (<View>indices[0]).layout
     cdef int axis, count = len(indices)
-    cdef Py_ssize_t number, position, offset, run = layout.dtype.itemsize
+    cdef Py_ssize_t position, offset, number = 0, run = layout.dtype.itemsize
     for axis in range(layout.ndim - 1, count - 1, -1):
         if layout.shape[axis] != 1 and layout.strides[axis] != run:
             return None
@@ -87,7 +104,9 @@ cdef View gather_now(View source, list indices):
     cdef char* target = readable(result)
     cdef char* data = readable(source)
     cdef int64_t index
-    for number in range(first.size):
+    if count == 1 and (run == 4 or run == 8):
+        number = pick(target, data, positions[0], first.size, layout.shape[0], layout.strides[0], run)
+    for number in range(number, first.size):
         offset = 0
         for axis in range(count):
             memcpy(&index, &positions[axis][number], sizeof(int64_t))
@@ -95,12 +114,7 @@ cdef View gather_now(View source, list indices):
             if not 0 <= position < layout.shape[axis]:
                 raise out_of_bounds(index, axis, layout.shape[axis])
             offset += position * layout.strides[axis]
-        if run == 8:
-            memcpy(target + number * 8, data + offset, 8)
-        elif run == 4:
-            memcpy(target + number * 4, data + offset, 4)
-        else:
-            memcpy(target + number * run, data + offset, run)
+        memcpy(target + number * run, data + offset, run)
     return result
 
 

@@ -26,6 +26,7 @@ from mshadowpy._plan.passes import Pass, Value
 # Vectors in flight in the main loop. They hide the latency of a chain of operations, until registers run out.
 LIGHT_UNROLL, HEAVY_UNROLL = 4, 2
 HEAVY_COST = 160
+MANY_SCALARS = 6  # each takes one of the 16 registers of AVX2
 MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
 SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
 
@@ -72,7 +73,10 @@ class _Kernel:
         varying = [value for value in plan.values if value.varies & COLS or value.op == "reduce"]
         sizes = [4 if casts.is_half(value.dtype) and value.op == "map" else value.dtype.itemsize for value in varying]
         native = self.target.vector_bytes // max(sizes)
-        width = native * (HEAVY_UNROLL if self.cost > HEAVY_COST else LIGHT_UNROLL)
+        scalars = sum(value.op == "load" and not value.varies & COLS for value in plan.values)
+        has_math = any(value.loop and value.loop.cost >= table.MATH_COST for value in varying)
+        crowded = self.target.vector_bytes == 32 and scalars >= MANY_SCALARS and not has_math
+        width = native * (HEAVY_UNROLL if crowded or self.cost > HEAVY_COST else LIGHT_UNROLL)
         if any(self.is_scattered_gather(value) for value in varying):
             width = native = min(2 * native, MAX_STRIDED_LANES)
         elif any(value.step != Step.UNIT and value.op != "index" for value in varying):

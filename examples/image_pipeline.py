@@ -19,8 +19,8 @@ from sklearn.datasets import load_sample_images
 import mshadowpy as ms
 from mshadowpy import nn
 
-MEAN = np.float32([0.485, 0.456, 0.406])
-STD = np.float32([0.229, 0.224, 0.225])
+MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+STD = np.array([0.229, 0.224, 0.225], np.float32)
 SIDE = 416
 
 

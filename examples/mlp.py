@@ -21,7 +21,7 @@ def hidden_layer(w: Weights, images: ms.Tensor) -> ms.Tensor:
 
 def scores(w: Weights, hidden: ms.Tensor) -> ms.Tensor:
     """Return a column of scores for each image."""
-    return w["output"] @ hidden + w["output.bias"]  # type: ignore[no-any-return]
+    return w["output"] @ hidden + w["output.bias"]
 
 
 def gradients(w: Weights, images: ms.Tensor, labels: ms.Tensor, rng: ms.random.Generator) -> Weights:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, wraps
 from typing import Any, TypeVar
 
@@ -19,8 +20,10 @@ def remembered(plan: Callable[..., T]) -> Callable[..., T]:
     def lookup(*arguments: Any) -> T:
         try:
             return cached(*arguments)
-        except TypeError:  # a list or an array among the arguments; any other TypeError comes again
-            pass
+        except TypeError:  # an argument that cannot be a key; any other TypeError comes again below
+            frozen = [tuple(argument) if type(argument) is list else argument for argument in arguments]
+        with suppress(TypeError):
+            return cached(*frozen)
         return plan(*arguments)
 
     return lookup

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from operator import index
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from mshadowpy._caching import remembered
 from mshadowpy._storage.device import check_device
 from mshadowpy._tensor.convert import adopt, asarray
 from mshadowpy._tensor.creation import positions
@@ -22,8 +23,13 @@ from mshadowpy._tensor.views import broadcast_to, strided_view
 
 __all__ = ["arange", "flip", "linspace", "sliding_window_view", "take", "take_along_axis"]
 
-MIN_GATHERED = 1 << 14  # elements; NumPy takes fewer in less time than it takes to check their indices in a pass
+Shape: TypeAlias = tuple[int, ...]
 
+# Chosen with `python -m bench.features`.
+MIN_GATHERED = 1 << 14  # elements; NumPy takes fewer in less time than a pass takes to check their indices
+MIN_RANGE = 1 << 12  # NumPy writes a shorter range in less time than it takes to work out its rounding
+
+_ARRAYS = (Tensor, np.ndarray)
 _BACKWARDS, _WHOLE = slice(None, None, -1), slice(None)
 _EXACT_INTEGERS = 2**53  # a float holds every whole number up to here
 
@@ -33,8 +39,13 @@ def positions_along(extent: int, trailing: int) -> Tensor:
     return positions(extent)[(_WHOLE,) + (None,) * trailing] if trailing else positions(extent)
 
 
+def outside(indices: Tensor, extent: int) -> Tensor:
+    """Return where indices are negative, or not under `extent`, by one comparison."""
+    return indices.astype(np.uint64) >= extent
+
+
 def _as_indices(name: str, indices: Any, error: type[Exception]) -> Tensor:
-    if isinstance(indices, Tensor | np.ndarray):
+    if isinstance(indices, _ARRAYS):
         result = asarray(indices)
     else:
         result = asarray(indices, np.intp if np.size(indices) == 0 else None)
@@ -49,9 +60,12 @@ def take(x: Any, /, indices: Any, axis: int | None = None, out: Any = None, mode
     `mode` says what becomes of an index out of range: "raise", "wrap" or "clip".
     """
     x = asarray(x)
-    if out is not None or not x.size or not getattr(indices, "ndim", 0) or indices.dtype.kind not in "iu":
-        result: Tensor = call_numpy(np.take, x, indices, axis, out, mode)
-        return result
+    if (
+        out is not None
+        or not x.size
+        or not (isinstance(indices, _ARRAYS) and indices.ndim and indices.dtype.kind in "iu")
+    ):
+        return call_numpy(np.take, x, indices, axis, out, mode)
     if x.ndim != 1 and (axis is None or x.ndim == 0):
         x = x.reshape(-1)
     if not axis and mode == "raise":
@@ -79,7 +93,9 @@ def take_along_axis(x: Any, indices: Any, /, axis: int | None = -1) -> Tensor:
     axis = normalize_axis_index(axis, ndim)
     if indices.ndim != ndim:
         raise ValueError(f"take_along_axis: indices of shape {indices.shape} must have as many axes as {x.shape}")
-    return gather(x, [indices if at == axis else positions_along(n, ndim - at - 1) for at, n in enumerate(x.shape)])
+    lines = [indices if at == axis else positions_along(n, ndim - at - 1) for at, n in enumerate(x.shape)]
+    # The positions need no check, so it is quicker to look for a reason to make one.
+    return gather(x, lines, check=bool(outside(indices, x.shape[axis]).any()))
 
 
 def flip(x: Any, /, axis: int | Sequence[int] | None = None) -> Tensor:
@@ -91,22 +107,27 @@ def flip(x: Any, /, axis: int | Sequence[int] | None = None) -> Tensor:
     return x[tuple(_BACKWARDS if at in axes else _WHOLE for at in range(x.ndim))]
 
 
+@remembered
+def _windows(shape: Shape, strides: Shape, window_shape: Any, axis: Any) -> tuple[Shape, Shape]:
+    window = tuple(map(index, window_shape if np.iterable(window_shape) else [window_shape]))
+    axes = range(len(shape)) if axis is None else normalize_axis_tuple(axis, len(shape), allow_duplicate=True)
+    if len(window) != len(axes):
+        raise ValueError(f"sliding_window_view: window {window} needs one extent for each of the axes {tuple(axes)}")
+    counts = list(shape)
+    for extent, at in zip(window, axes, strict=True):
+        if not 0 <= extent <= counts[at]:
+            raise ValueError(f"sliding_window_view: window {window} does not fit axes {tuple(axes)} of shape {shape}")
+        counts[at] -= extent - 1
+    return (*counts, *window), strides + tuple(strides[at] for at in axes)
+
+
 def sliding_window_view(
     x: Any, /, window_shape: int | Sequence[int], axis: int | Sequence[int] | None = None
 ) -> Tensor:
     """Return a read-only view of every window of this shape. The windows' own axes come last."""
     x = asarray(x)
-    window = tuple(map(index, window_shape)) if np.iterable(window_shape) else (index(window_shape),)
-    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
-    if len(window) != len(axes):
-        raise ValueError(f"sliding_window_view: window {window} needs one extent for each of the axes {tuple(axes)}")
-    shape, strides = list(x.shape), x.strides
-    for extent, at in zip(window, axes, strict=True):
-        if not 0 <= extent <= shape[at]:
-            raise ValueError(f"sliding_window_view: window {window} does not fit axes {tuple(axes)} of shape {x.shape}")
-        shape[at] -= extent - 1
-    view = strided_view(x, (*shape, *window), strides + tuple(strides[at] for at in axes), 0)
-    return broadcast_to(view, view.shape)  # read-only even where no windows overlap
+    shape, strides = _windows(x.shape, x.strides, window_shape, axis)
+    return broadcast_to(strided_view(x, shape, strides, 0), shape)  # read-only even where no windows overlap
 
 
 def _numpy_windows(x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False) -> Any:
@@ -125,13 +146,14 @@ def arange(start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *,
         start, stop = 0, start
     if type(stop) is type(start) is type(step) is int and dtype is None and (start, step) == (0, 1) and stop > 0:
         return positions(stop).astype(np.intp)
-    if _is_plain(start) and _is_plain(stop) and _is_plain(step) and (length := math.ceil((stop - start) / step)) > 2:
+    length = (stop - start) / step if _is_plain(start) and _is_plain(stop) and _is_plain(step) else 0
+    if MIN_RANGE < length < _EXACT_INTEGERS:
         # NumPy rounds the first two values to the dtype, and goes on by their difference.
-        first, second = ends = np.array([start, start + step], dtype or type(start + stop + step))
+        first, second = ends = np.array([start, start + step], type(start + stop + step) if dtype is None else dtype)
         if ends.dtype.char in "ilqfd":
             difference = np.diff(ends)
             if (np.array([0, 1], ends.dtype) * difference + first).tobytes() == ends.tobytes():
-                return positions(length).astype(second.dtype) * difference[0] + first
+                return positions(math.ceil(length)).astype(second.dtype) * difference[0] + first
     return adopt(np.arange(start, stop, step, dtype=dtype))
 
 

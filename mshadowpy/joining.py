@@ -40,7 +40,7 @@ _COPYING_MODES = ("edge", "wrap", "reflect", "symmetric")
 
 def _detached(piece: Any) -> Any:
     """Return a piece to assign. A pending one would go on to read its target, and be stored at the next write."""
-    return piece.copy("K") if getattr(piece, "pending", False) else piece
+    return piece.astype(piece.dtype) if getattr(piece, "pending", False) else piece
 
 
 def _is_numeric(x: Any) -> bool:
@@ -82,9 +82,18 @@ def _join(pieces: Sequence[Any], axis: int, dtype: Any, casting: Any) -> Tensor:
     return result
 
 
+def _as_pieces(arrays: Any) -> Any:
+    """Return any sequence as a list, which is where the fallback looks for tensors. An array stays as it is."""
+    return arrays if isinstance(arrays, (list, tuple)) or _is_numeric(arrays) else list(arrays)
+
+
+def _are_arrays(pieces: Any) -> bool:
+    return isinstance(pieces, (list, tuple)) and all(map(_is_numeric, pieces))
+
+
 def _are_large(pieces: Sequence[Any]) -> bool:
-    """Say whether the pieces are arrays of numbers that are worth a pass each."""
-    return all(map(_is_numeric, pieces)) and sum(piece.nbytes for piece in pieces) > SMALL_PIECE_BYTES * len(pieces)
+    """Say whether the pieces are worth a pass each."""
+    return sum(piece.nbytes for piece in pieces) > SMALL_PIECE_BYTES * len(pieces)
 
 
 def concatenate(
@@ -93,11 +102,12 @@ def concatenate(
     """Join tensors along an axis that they have. With `axis=None` they are flattened first."""
     if out is dtype is None and type(axis) is int and (small := join_small(arrays, axis)) is not None:
         return small
-    if out is not None or not isinstance(arrays, list | tuple) or not _are_large(arrays):
-        return _by_numpy(np.concatenate, arrays, axis, out, dtype=dtype, casting=casting)
+    pieces = _as_pieces(arrays)
+    if out is not None or not _are_arrays(pieces) or not _are_large(pieces):
+        return call_numpy(np.concatenate, pieces, axis, out, dtype=dtype, casting=casting)
     if axis is None:
-        return _join([piece.reshape(-1) for piece in arrays], 0, dtype, casting)
-    return _join(arrays, axis, dtype, casting)
+        return _join([piece.reshape(-1) for piece in pieces], 0, dtype, casting)
+    return _join(pieces, axis, dtype, casting)
 
 
 concat = concatenate
@@ -109,17 +119,14 @@ def stack(arrays: Any, /, axis: int = 0, out: Any = None, *, dtype: Any = None, 
         shape = arrays[0].shape
         if all([piece.shape == shape for piece in arrays]):
             return small.reshape((*shape[:axis], len(arrays), *shape[axis:]))
-    if out is not None or not isinstance(arrays, list | tuple) or not _are_large(arrays):
-        return _by_numpy(np.stack, arrays, axis, out, dtype=dtype, casting=casting)
-    if len(shapes := {piece.shape for piece in arrays}) > 1:
+    pieces = _as_pieces(arrays)
+    plain = _are_arrays(pieces)
+    if plain and len(shapes := {piece.shape for piece in pieces}) > 1:
         raise ValueError(f"stack: all tensors must have the same shape, not {sorted(shapes)}")
-    axis = normalize_axis_index(axis, arrays[0].ndim + 1)
-    return _join([piece[(slice(None),) * axis + (None,)] for piece in arrays], axis, dtype, casting)
-
-
-def _by_numpy(function: Any, *arguments: Any, **keywords: Any) -> Tensor:
-    result: Tensor = call_numpy(function, *arguments, **keywords)
-    return result
+    if out is not None or not plain or not _are_large(pieces):
+        return call_numpy(np.stack, pieces, axis, out, dtype=dtype, casting=casting)
+    axis = normalize_axis_index(axis, pieces[0].ndim + 1)
+    return _join([piece[(slice(None),) * axis + (None,)] for piece in pieces], axis, dtype, casting)
 
 
 class Copies(NamedTuple):
@@ -155,7 +162,7 @@ def tile(x: Any, /, reps: int | Sequence[int]) -> Tensor:
     """Return `x` laid side by side with itself, `reps` times along each of the last axes."""
     x = asarray(x)
     plan = _tiling(x.shape, x.strides, reps)
-    return x.copy("K") if plan.shape == x.shape else plan.of(x)
+    return x.astype(x.dtype) if plan.shape == x.shape else plan.of(x)
 
 
 @remembered
@@ -173,7 +180,7 @@ def repeat(x: Any, /, repeats: Any, axis: int | None = None) -> Tensor:
     x = asarray(x)
     if isinstance(repeats, (int, np.integer)) and x.ndim:
         return _repetition(x.shape, x.strides, repeats, axis).of(x)
-    return _by_numpy(np.repeat, x, repeats, axis)
+    return call_numpy(np.repeat, x, repeats, axis)
 
 
 @remembered
@@ -264,7 +271,7 @@ def pad(x: Any, /, pad_width: Any, mode: Any = "constant", **options: Any) -> Te
     value = options.get("constant_values", 0)
     constant = mode == "constant" and len(options) == ("constant_values" in options) and isinstance(value, (int, float))
     if type(pad_width) is dict or not (constant or (mode in _COPYING_MODES and not options and x.size)):
-        return _by_numpy(np.pad, x, pad_width, mode, **options)
+        return call_numpy(np.pad, x, pad_width, mode, **options)
     frame, strides = _frame(x.shape, pad_width), x.strides
     order = "F" if len(strides) > 1 and strides[0] <= strides[-1] and _is_fortran(x) else "C"
     if constant:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from operator import index
 from typing import Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from mshadowpy._caching import remembered
+from mshadowpy._caching import MAX_ENTRIES
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import empty
 from mshadowpy._tensor.tensor import Tensor
@@ -72,14 +73,14 @@ def _find_layout(name: str) -> _Layout:
     return _LAYOUTS[name]
 
 
-@remembered
+@lru_cache(MAX_ENTRIES)
 def _logical_shape(layout: str, extents: Shape, channels: int | None) -> Shape:
     form = _find_layout(layout)
     if len(extents) < 2 + (form.pack > 1):
         raise ValueError(f"FeatureMap: shape {extents} has too few axes for {layout}")
     if channels is None and form.pack > 1:
         raise ValueError(f"FeatureMap: {layout} data needs channels=, since its last block may be partly empty")
-    count = extents[form.channel_axis] if channels is None else index(channels)
+    count = extents[form.channel_axis] if channels is None else channels
     shape = (extents[form.batch_axis], count, *form.spatial(extents))
     if count < 0 or form.data_shape(shape) != extents:
         raise ValueError(
@@ -95,7 +96,7 @@ class _Conversion(NamedTuple):
     whole: Region | None  # a view of the source whose C order is the result's, if there is one
 
 
-@remembered
+@lru_cache(MAX_ENTRIES)
 def _plan_conversion(source: str, target: str, shape: Shape, strides: Shape) -> _Conversion:
     old, new = _LAYOUTS[source], _find_layout(target)
     data_shape, sources = new.data_shape(shape), old.regions(shape, strides, new.pack)
@@ -111,7 +112,7 @@ def _plan_conversion(source: str, target: str, shape: Shape, strides: Shape) -> 
     )
 
 
-_cached_regions = remembered(_Layout.regions)
+_cached_regions = lru_cache(MAX_ENTRIES)(_Layout.regions)
 
 
 class FeatureMap:
@@ -131,7 +132,7 @@ class FeatureMap:
 
     def __init__(self, data: Any, layout: str, channels: int | None = None) -> None:
         data = asarray(data)
-        self._shape = _logical_shape(layout, data.shape, channels)
+        self._shape = _logical_shape(layout, data.shape, None if channels is None else index(channels))
         # A view of its own, which a container's resize leaves as it is.
         self._data: Tensor = data if type(data) is Tensor else data[...]
         self._layout = layout

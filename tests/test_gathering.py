@@ -123,7 +123,7 @@ numbers = st.one_of(st.integers(-100, 100), st.floats(-100, 100), st.just(-0.0))
 @given(
     numbers,
     numbers,
-    st.sampled_from([1, 3, -2, 0.1, -0.37, 0.003]),
+    st.sampled_from([1, -2, 0.1, 0.003, -0.007, 2**-9]),
     st.sampled_from([None, "i4", "i8", "f2", "f4", "f8"]),
 )
 def test_arange_has_numpys_bits(start, stop, step, dtype):
@@ -137,6 +137,12 @@ def test_linspace_has_numpys_bits(start, stop, num, endpoint, dtype):
     assert_same(
         ms.linspace(start, stop, num, endpoint, dtype=dtype), np.linspace(start, stop, num, endpoint, dtype=dtype)
     )
+
+
+@pytest.mark.parametrize("dtype", [None, "i4", "u4", "f4"])
+def test_long_ranges_of_integers(dtype):
+    for bounds in (7, 50000, 3), (2**24 + 9001, 2**24 - 9000, -1):
+        assert_same(ms.arange(*bounds, dtype), np.arange(*bounds, dtype))
 
 
 def test_ranges_take_no_memory():

@@ -1,3 +1,5 @@
+from collections import deque
+
 import numpy as np
 import pytest
 from checks import DTYPES, assert_same, random_array
@@ -48,7 +50,7 @@ def test_options_and_errors_of_a_join(size):
         ms.concat((a, b), dtype="i4")
     with pytest.raises(ValueError, match=str(size - 1)):
         ms.concat((a, b[:, 1:]))
-    with pytest.raises(ValueError, match="same shape"):
+    with pytest.raises(ValueError, match=rf"same shape, not \[\(1, {size}\), \(2, {size}\)\]"):
         ms.stack((a, b[:1]))
     with pytest.raises(np.exceptions.AxisError):
         ms.concat((a, b), axis=2)
@@ -56,7 +58,11 @@ def test_options_and_errors_of_a_join(size):
         ms.concat([])
 
 
-def test_lists_can_be_joined():
+def test_any_sequence_can_be_joined():
+    x = ms.arange(6).reshape(2, 3)
+    assert_same(np.stack(deque(x)), x)
+    assert_same(ms.concat(ms.along(x, 1)), x.ravel())
+    assert_same(ms.concat(x), x.ravel())
     assert_same(ms.concat(([1, 2], [3])), [1, 2, 3])
     assert_same(ms.stack((1.0, 2.0)), [1.0, 2.0])
 
@@ -152,3 +158,16 @@ def test_tile_and_repeat_fuse_with_what_reads_them():
 def test_bad_input_names_its_values(call, error, message):
     with pytest.raises(error, match=message):
         call(ms.zeros((2, 3)))
+
+
+def test_numpy_code_under_fuse_gives_what_it_gives_without():
+    def rearranged(x, index):
+        framed = np.pad(np.roll(x, 1, 0) * 2, [(1, 1), (0, 2)], mode="edge")
+        joined = np.concatenate([np.tile(x, (1, 2)), x.repeat(2, 1), np.flip(x, 1).take(index, 1)], axis=1)
+        return framed, joined, np.stack([x, x + 1], -1), np.take_along_axis(x, index[None], 1), np.take(x, 3)
+
+    for side in 4, 300:
+        x, index = np.random.default_rng(0).random((side, side)), np.arange(side)[::-1]
+        for ours, expected in zip(ms.fuse(rearranged)(x, index), rearranged(x, index), strict=True):
+            assert type(ours) is type(expected)
+            np.testing.assert_array_equal(ours, expected, strict=True)

@@ -1,15 +1,17 @@
+import ast
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from checks import BFLOAT16, assert_same
+from checks import BFLOAT16, assert_same, run_python
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 import mshadowpy as ms
 from mshadowpy._ops import counters
+from mshadowpy._runtime import plans
 from mshadowpy.random import default_rng, stream
 
 N = 200_000
@@ -132,6 +134,7 @@ def test_endpoint_and_bounds_for_each_element():
     assert set(rng.integers(254, 255, 99, "u1", endpoint=True).tolist()) == {254, 255}
     values = rng.integers([-5, 0, 2**40], np.array([-3, 1, 2**40 + 3]), (200, 3))
     assert (values.min(0).tolist(), values.max(0).tolist()) == ([-5, 0, 2**40], [-4, 0, 2**40 + 2])
+    assert rng.integers(1e3, 1001.5) == 1000
     assert rng.integers(0, size=0).shape == (0,)
 
 
@@ -144,8 +147,6 @@ def test_neighbouring_seeds_and_children_are_unrelated():
 
 @pytest.mark.parametrize("name", ["random", "normal", "integers", "gamma"])
 def test_a_seed_gives_the_same_numbers_on_every_engine(name):
-    from mshadowpy._runtime import plans
-
     before, results = ms.get_num_threads(), []
     try:
         for tier, threads in ("executor", 1), ("compiler", 4), ("executor", 3):
@@ -157,6 +158,20 @@ def test_a_seed_gives_the_same_numbers_on_every_engine(name):
         ms.set_num_threads(before)
     for result in results[1:]:
         assert_same(result, results[0])
+
+
+def test_a_seed_gives_the_same_numbers_without_llvmlite():
+    draws = "[r.random(3), r.random(dtype='f4'), r.integers(9, size=4), r.integers(2**60), r.normal(size=2)]"
+    printed = run_python(f"""
+        import sys
+        sys.modules["llvmlite"] = None
+        r = ms.random.default_rng(5)
+        print([each.tolist() for each in {draws}])
+    """)
+    *exact, normal = ast.literal_eval(printed)
+    *expected, expected_normal = (each.tolist() for each in eval(draws, {"r": default_rng(5)}))
+    assert exact == expected
+    assert normal == pytest.approx(expected_normal, rel=1e-14)
 
 
 def test_a_draw_reserves_its_numbers_when_it_is_written():

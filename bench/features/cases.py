@@ -41,7 +41,7 @@ def inputs(size: str) -> dict[str, Callable[[], Any]]:
 
     image = normal(n, c, side, side)
     numbers = {"n": n, "c": c, "side": side, "rows": rows, "width": width, "count": count}
-    return {name: lambda value=value: value for name, value in numbers.items()} | {  # type: ignore[misc]
+    return {name: lambda value=value: value for name, value in numbers.items()} | {
         "x": image,
         "pooled": lambda: peers.pool(image(), np.maximum, 2, 2),
         "grad": normal(n, c, side // 2, side // 2, seed=1),

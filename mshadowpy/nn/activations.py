@@ -1,4 +1,4 @@
-"""Activation functions. Each is one pass, and none overflows on the way to a finite result."""
+"""Activation functions. Each is one pass, and no finite operand is too large for it."""
 
 from __future__ import annotations
 

@@ -10,8 +10,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import positions, zeros
 from mshadowpy._tensor.tensor import Tensor
-from mshadowpy.elementwise import where
-from mshadowpy.gathering import positions_along
+from mshadowpy.elementwise import minimum, where
+from mshadowpy.gathering import outside, positions_along
 from mshadowpy.nn.precision import converted, dtypes_for, gradient_dtypes
 from mshadowpy.nn.windows import at_least
 
@@ -22,10 +22,6 @@ def _as_integers(name: str, index: Any) -> Tensor:
     if kind == "c":
         raise TypeError(f"{name}: an index cannot be {index.dtype}")
     return index if kind in "iu" else index.astype(np.int64)
-
-
-def _outside(index: Tensor, n: int) -> Tensor:
-    return index.astype(np.uint64) >= n  # a negative one becomes huge
 
 
 def one_hot(index: Any, n: int, dtype: Any = np.float32) -> Tensor:
@@ -47,7 +43,7 @@ def take_grad(index: Any, x: Any, n: int) -> Tensor:
         index, x = index.reshape(-1), x.reshape(index.size, *row)
     working, dtype = gradient_dtypes(x.dtype)
     total = zeros((n + 1, *row), working)  # the last row takes what is skipped
-    np.add.at(total, np.minimum(index.astype(np.uint64), n).astype(np.intp), converted(x, working))
+    np.add.at(total, minimum(index.astype(np.uint64), n).astype(np.intp), converted(x, working))
     return converted(total[:n], dtype)
 
 
@@ -65,7 +61,7 @@ def softmax_grad(p: Any, label: Any, axis: int = -1, ignore: int | None = None, 
         raise ValueError(f"softmax_grad: label has shape {label.shape}, which is not {shape} without axis {axis}")
     if not 0 <= smoothing <= 1 or (smoothing and classes < 2):
         raise ValueError(f"softmax_grad: cannot share a smoothing of {smoothing} among {classes} classes")
-    wrong = _outside(label, classes) if ignore is None else _outside(label, classes) & (label != ignore)
+    wrong = outside(label, classes) if ignore is None else outside(label, classes) & (label != ignore)
     if wrong.any():
         raise IndexError(
             f"softmax_grad: label {np.asarray(label)[np.asarray(wrong)][0]} is not among {classes} classes"

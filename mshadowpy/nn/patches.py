@@ -59,7 +59,7 @@ def _shifts(slide: Slide, phase: int) -> list[tuple[int, int, NDArray[np.bool]]]
 class _Phase(NamedTuple):
     """The pixels that are whole strides from one pixel. To them, a tap's columns are an image, shifted."""
 
-    index: Index
+    pixels: Index
     shape: Shape
     taps: list[tuple[int, int, int, int, list[Tensor]]]  # where in the columns its first pixel is, and its mask
 
@@ -111,7 +111,7 @@ class _Patches(Windows):
         leading, strides = cols.shape[:-4], cols.strides
         (tap_row, tap_col, row, col), steps = strides[-4:], strides[:-4] + strides[-2:]
         result = None if len(self._phases) == 1 else empty(leading + self.sizes, dtype)
-        for index, shape, taps in self._phases:
+        for pixels, shape, taps in self._phases:
             total: Any = 0 if taps else zeros(leading + shape, dtype)
             for i, j, y, x, reached in taps:
                 try:
@@ -120,8 +120,8 @@ class _Patches(Windows):
                     return None
                 total = total + _masked(converted(shifted, dtype), reached)
             if result is None:
-                return total  # type: ignore[no-any-return]
-            result[index] = total
+                return total
+            result[pixels] = total
         return result
 
     def add_back(self, cols: Tensor) -> Tensor:

@@ -23,7 +23,9 @@ from mshadowpy.nn.windows import Pair, Shape, Slide, Windows, at_least, check_ra
 Reducer: TypeAlias = Literal["max", "min", "sum", "mean"]
 
 _FOLDS = {"max": maximum, "min": minimum, "sum": add, "mean": add}
-MAX_SLICES = 8  # a longer window is a view and a reduction; chosen with `python -m bench.features`
+# Chosen with `python -m bench.features`.
+MAX_SLICES = 8  # a longer window is a view and a reduction
+CACHED_SIZE = 1 << 17  # elements; up to here, storing the first fold costs less than repeating it
 
 
 class _Pooling(Windows):
@@ -57,9 +59,14 @@ class _Pooling(Windows):
     @cached_property
     def _inside(self) -> list[Any]:
         """Factors of the number of elements in each window: one for each axis, which is a number if it is the same."""
-        counts = [slide.inside().sum(0) for slide in self.slides]
-        varying = [np.expand_dims(n, tuple(range(1, len(counts) - at))) for at, n in enumerate(counts) if np.ptp(n)]
-        constant = int(np.prod([n[0] for n in counts if not np.ptp(n)]))
+        counts = []
+        for slide in self.slides:
+            starts = np.arange(slide.windows) * slide.stride - slide.before
+            counts.append(np.minimum(starts + slide.kernel, slide.size) - np.maximum(starts, 0))
+        varying = [
+            np.expand_dims(n, tuple(range(1, len(counts) - at))) for at, n in enumerate(counts) if (n != n[:1]).any()
+        ]
+        constant = int(np.prod([n.max(initial=1) for n in counts if (n == n[:1]).all()]))
         return [constant, *(adopt(n.astype(np.int32)) for n in varying)]
 
     def averaged(self, totals: Tensor) -> Tensor:
@@ -77,6 +84,8 @@ class _Pooling(Windows):
             x = self.frame.around(x, identity(fold.__name__, x.dtype))
         x = converted(x, working)
         for axis, slide, slices in self.folds:
+            if slide.kernel > slide.stride and x.size <= CACHED_SIZE and axis != self.folds[0][0]:
+                x.eval()  # or each tap would fold its rows again
             if slices:
                 x = reduce(fold, map(x.__getitem__, slices))
             else:

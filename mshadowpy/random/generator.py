@@ -22,6 +22,7 @@ from mshadowpy.random.stream import DOUBLE, SIGNIFICANT_BITS, SINGLE, WORD, DTyp
 Size: TypeAlias = int | Sequence[int] | None
 
 _NumPy = np.random.Generator
+_NUMBERS = (int, float)
 _WORD_MASK = 2**64 - 1
 _exp = get_function("exp")
 
@@ -44,12 +45,14 @@ def _real(parameter: Any, dtype: DType) -> Any:
     return asarray(parameter).astype(DOUBLE if dtype is DOUBLE else SINGLE, copy=False)
 
 
-def _shape(name: str, size: Size, *parameters: Any) -> Shape:
-    """Return the shape of a draw whose parameters are numbers or tensors."""
-    shapes = [parameter.shape for parameter in parameters if isinstance(parameter, Tensor)] if parameters else None
+def _shape(name: str, size: Size, first: Any = 0.0, second: Any = 0.0) -> Shape:
+    """Return the shape of a draw whose parameters are Python's numbers or tensors."""
+    if type(size) is int and size >= 0 and type(first) in _NUMBERS and type(second) in _NUMBERS:
+        return (size,)
+    shapes = [parameter.shape for parameter in (first, second) if isinstance(parameter, Tensor)]
     if size is None:
         return np.broadcast_shapes(*shapes) if shapes else ()
-    shape = (size,) if type(size) is int else tuple(map(index, size if np.iterable(size) else [size]))
+    shape = tuple(map(index, size if type(size) is tuple or np.iterable(size) else [size]))
     if shape and min(shape) < 0:
         raise ValueError(f"{name}: negative dimensions are not allowed, as in size {shape}")
     if shapes and np.broadcast_shapes(shape, *shapes) != shape:
@@ -62,19 +65,23 @@ def _check_scale(name: str, what: str, scale: Any) -> None:
         raise ValueError(f"{name}: {what} cannot be negative, and is {np.min(scale)}")
 
 
+def _rounded(values: Tensor, dtype: DType) -> Tensor:
+    return values if dtype is DOUBLE or dtype is SINGLE else values.astype(dtype, copy=False)
+
+
 def _scaled(values: Tensor, scale: Any, shift: Any, dtype: DType) -> Tensor:
     if type(scale) is not float or scale != 1:
         values = values * scale
     if type(shift) is not float or shift != 0:
         values = values + shift
-    return values if dtype is DOUBLE or dtype is SINGLE else values.astype(dtype, copy=False)
+    return _rounded(values, dtype)
 
 
 def _fill(name: str, draw: Callable[[Shape, DType], Tensor], size: Size, dtype: Any, out: Any, device: Any) -> Tensor:
     """Return a standard draw, or write it to `out`."""
     if out is None:
         dtype = _float_dtype(name, dtype, device)
-        return _scaled(draw(_shape(name, size), dtype), 1.0, 0.0, dtype)
+        return _rounded(draw(_shape(name, size), dtype), dtype)
     target = asarray(out, copy=False)
     if size is not None and _shape(name, size) != target.shape:
         raise ValueError(f"{name}: size {size} does not match the shape of out, {target.shape}")
@@ -88,11 +95,10 @@ def _fill(name: str, draw: Callable[[Shape, DType], Tensor], size: Size, dtype: 
 
 def _bound(bound: Any) -> tuple[Any, int, int]:
     """Return an integer or a tensor of them, with its least and its greatest value."""
-    if isinstance(bound, (int, np.integer)):
+    if isinstance(bound, (int, float, np.integer, np.floating)):  # NumPy truncates a float too
         return int(bound), int(bound), int(bound)
     bound = asarray(bound)
-    if bound.dtype.kind not in "biu":
-        raise TypeError(f"integers: the bounds must be integers, not {bound.dtype}")
+    bound = bound if bound.dtype.kind in "iu" else bound.astype(np.int64)
     return (bound, int(bound.min()), int(bound.max())) if bound.size else (bound, 0, 0)
 
 

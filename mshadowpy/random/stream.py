@@ -25,7 +25,11 @@ NARROW_SPANS = 1 << 32
 
 def _define(function: Callable[..., Any]) -> Callable[..., Tensor]:
     arity, output, cost = counters.DEFINITIONS[function]
-    return define_function(function.__name__, (WORD,) * arity, np.dtype(output), function, cost, function)
+
+    def on_arrays(*operands: Any) -> Any:
+        return function(*(np.asarray(operand, WORD) for operand in operands))
+
+    return define_function(function.__name__, (WORD,) * arity, np.dtype(output), function, cost, on_arrays)
 
 
 _philox = _define(counters.philox)

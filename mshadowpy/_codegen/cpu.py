@@ -25,7 +25,7 @@ from mshadowpy._plan.passes import Pass, Value
 
 # Vectors in flight in the main loop. They hide the latency of a chain of operations, until registers run out.
 LIGHT_UNROLL, HEAVY_UNROLL = 4, 2
-HEAVY_COST = 160
+HEAVY_COST = 120
 MANY_SCALARS = 6  # each takes one of the 16 registers of AVX2
 MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
 SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
@@ -64,7 +64,7 @@ class _Kernel:
         self.entry: list[str] = []
         self.folds = [position for position, value in enumerate(plan.values) if value.op == "reduce"]
         self.stores = [(position, value) for position, value in enumerate(plan.values) if value.op == "store"]
-        self.cost = sum(value.loop.cost for value in plan.values if value.loop and value.varies & COLS)
+        self.cost = sum(value.cost for value in plan.values if value.varies & COLS)
         self.width, self.tail_width = self.choose_widths()
 
     def choose_widths(self) -> tuple[int, int]:
@@ -74,7 +74,7 @@ class _Kernel:
         sizes = [4 if casts.is_half(value.dtype) and value.op == "map" else value.dtype.itemsize for value in varying]
         native = self.target.vector_bytes // max(sizes)
         scalars = sum(value.op == "load" and not value.varies & COLS for value in plan.values)
-        has_math = any(value.loop and value.loop.cost >= table.MATH_COST for value in varying)
+        has_math = any(value.cost >= table.MATH_COST for value in varying)
         crowded = self.target.vector_bytes == 32 and scalars >= MANY_SCALARS and not has_math
         width = native * (HEAVY_UNROLL if crowded or self.cost > HEAVY_COST else LIGHT_UNROLL)
         if any(self.is_scattered_gather(value) for value in varying):

@@ -83,6 +83,7 @@ cdef class Block:
     cdef bint exempt  # a write is treating it as out of reach
     cdef bint assumed  # explain is treating it as stored
     cdef uint64_t fused_in  # the evaluation that computed it without storing it
+    cdef int spent  # the cost of all the times that that evaluation has done so
 
     cdef void drop_node(self, State state) noexcept
     cdef void release_handle(self) noexcept

@@ -4,7 +4,9 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from libc.stdint cimport uint8_t, uint64_t
 
-from mshadowpy._graph.block cimport INDEX, PRODUCT, REDUCE, Block, Edge, View, copy_scalar, is_pending, new_stamp
+from mshadowpy._graph.block cimport (
+    INDEX, MAX_COST, PRODUCT, REDUCE, Block, Edge, View, copy_scalar, is_pending, new_stamp
+)
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, same_layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport MAX_NODES
 from mshadowpy._ops.dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, MAX_ITEMSIZE
@@ -22,7 +24,9 @@ cdef enum:
     ENOUGH_STRIDES = MAX_STRIDES - 5 * MAX_NODES
     # Costs, as in _ops/table.py.
     CHEAP = 3  # computed again for each view or broadcast that reads it
-    CHEAPER_THAN_MEMORY = 64  # computed again by a later pass of the same evaluation
+    # A later pass of the same evaluation computes a large block again, until it has spent what storing it costs.
+    STORING_COST = 32
+    LARGE_BLOCK_BYTES = 1 << 18
     SMALL_PASS = 4096  # points; below this a further pass costs more than repeated work
     # How long the reduced axes may be for a tile to hold them whole, so that several phases read memory once.
     WHOLE_ROW = 1 << 14
@@ -131,6 +135,9 @@ cdef class Lowering:
         for position in range(self.visited_count):
             block = self.visited[position]
             if (<Block>block).handles or (<Block>block).visits < (<Block>block).reader_count:
+                if (<Block>block).fused_in != self.evaluation:
+                    (<Block>block).spent = 0
+                (<Block>block).spent = min((<Block>block).spent + (<Block>block).cost, <int>MAX_COST)
                 (<Block>block).fused_in = self.evaluation
 
 
@@ -139,7 +146,9 @@ cdef inline bint is_small(Lowering self) noexcept:
 
 
 cdef inline bint computed_before(Lowering self, Block block) noexcept:
-    return block.fused_in and block.cost > (CHEAPER_THAN_MEMORY if block.fused_in == self.evaluation else 0)
+    if not block.fused_in or block.cost == 0:
+        return False
+    return block.fused_in != self.evaluation or block.size_bytes < LARGE_BLOCK_BYTES or block.spent > STORING_COST
 
 
 cdef inline int add_value(Lowering self, int head, int a, int b, int c, int dtype, bint after_fold) noexcept:

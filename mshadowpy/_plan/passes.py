@@ -29,6 +29,11 @@ class Value(NamedTuple):
     padded: bool = False  # scratch, whose rows are as long as a multiple of ROW_PADDING
     streams: bool = False  # a store that nothing reads soon, so it may bypass the cache
 
+    @property
+    def cost(self) -> int:
+        """The work on one element, in the units of the operator table."""
+        return self.loop.cost if self.loop else 0
+
 
 class Pass(NamedTuple):
     """Values in SSA order, over tiles of rows and columns."""

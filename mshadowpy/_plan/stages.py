@@ -12,6 +12,9 @@ from mshadowpy._ops import table
 from mshadowpy._plan.codes import COLS, ROWS, Step
 from mshadowpy._plan.passes import Pass, Value
 
+# A larger kernel runs no faster, and takes longer to compile. The steps of a loop often give equal ones.
+MAX_KERNEL_COST = 128
+
 
 class Stage(NamedTuple):
     """One call on a tile. A slot is an argument of the pass or, counting on from those, a buffer."""
@@ -73,10 +76,13 @@ def _fused_groups(plan: Pass, waiting: list[int]) -> list[_Group]:
         first = min(ready, key=lambda at: (at in fusible, _sweep(plan, values[at])))
         sweep, members = _sweep(plan, values[first]), [first]
         if first in fusible:
-            members = []
+            members, cost = [], 0
             for at in waiting:
+                if cost >= MAX_KERNEL_COST:
+                    break
                 if at in fusible and _sweep(plan, values[at]) == sweep and unknown.isdisjoint(values[at].operands):
                     members.append(at)
+                    cost += values[at].cost
                     if values[at].op != "reduce":
                         unknown.remove(at)
         groups.append(_Group(members, sweep, first in fusible or _is_approximate(values[first])))

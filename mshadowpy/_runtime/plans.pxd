@@ -7,12 +7,13 @@ from mshadowpy._runtime.program cimport Program
 @cython.final
 cdef class Plan:
     cdef bytes key
+    cdef object described  # the pass, until it is settled
     cdef Program program
     cdef Program finish  # of a split reduction
     cdef tuple partial_itemsizes
     cdef bint settled  # it will not be compiled, or has been
     cdef bint used  # since the cache last looked for a plan to drop
-    cdef double heat_ns
+    cdef double heat_ns, bulk
 
     cdef bint is_hot(self, double work_ns) noexcept
     cdef void warm(self, double taken_ns) noexcept

@@ -17,6 +17,7 @@ cdef enum:
     # A pass is compiled once it has run for this long, counting each call as CALL_NS more than it took.
     HOT_NS = 2000000
     CALL_NS = 10000
+    USUAL_VALUES = 48  # a larger pass takes longer to compile, so it waits longer
     AT_ONCE_NS = 40000000  # and before it first runs, if that would take longer than compiling
 
 cdef dict plans = {}
@@ -29,14 +30,16 @@ cdef class Plan:
     """What is known of one key."""
 
     cdef bint is_hot(self, double work_ns) noexcept:
-        return self.heat_ns > HOT_NS or work_ns > AT_ONCE_NS
+        return self.heat_ns > HOT_NS * self.bulk or work_ns > AT_ONCE_NS * self.bulk
 
     cdef void warm(self, double taken_ns) noexcept:
         self.heat_ns += taken_ns + CALL_NS
 
     cdef int build(self, bint fuse) except -1:
-        self.settled |= fuse
-        self.program, self.finish, self.partial_itemsizes = programs.build(decode(self.key), fuse)
+        described, self.settled = self.described, self.settled or fuse
+        self.program, self.finish, self.partial_itemsizes = programs.build(described, fuse)
+        if self.settled:
+            self.described = None
         return 0
 
 
@@ -76,7 +79,9 @@ cdef int make_plan(bytes key, double points) except -1:
     get_num_threads()
     plan.key = key
     plan.settled = tier is not None
-    plan.build(tier == "compiler" or (tier is None and points * programs.point_ns(decode(key), False) > AT_ONCE_NS))
+    plan.bulk = max(1.0, len(key) / <double>(sizeof(Code) * USUAL_VALUES)) ** 2
+    plan.described = decode(key)
+    plan.build(tier == "compiler" if plan.settled else plan.is_hot(points * programs.point_ns(plan.described, False)))
     make_room()
     plans[key] = plan
     return 0

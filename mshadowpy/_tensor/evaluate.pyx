@@ -234,11 +234,29 @@ cdef int keep_budget() except -1:
     return 0
 
 
+cdef int find_held(Block block, uint64_t stamp, list held) except -1:
+    cdef int position
+    cdef Block operand
+    for position in range(block.edge_count):
+        operand = <Block>block.edges[position].block if block.edges[position].block else None
+        if is_due(operand) and operand.stamp != stamp:
+            operand.stamp = stamp
+            if operand.handles and operand.cost:
+                held.append(operand)
+            find_held(operand, stamp, held)
+    return 0
+
+
 cdef int keep_cap(Block block) except -1:
-    """Store a new node's operands if the graph behind it has grown too large."""
+    """Store a new node's operands if the graph behind it has grown too large.
+
+    That happens in a loop, whose next round will need the other tensors that the program holds in the graph too.
+    """
     cdef int position
     if over_cap(block):
-        store_all([<Block>block.edges[position].block for position in range(block.edge_count)
-                   if block.edges[position].block], new_stamp(), None)
+        due = [<Block>block.edges[position].block for position in range(block.edge_count)
+               if block.edges[position].block]
+        find_held(block, new_stamp(), due)
+        store_all(due, new_stamp(), None)
         refresh_costs(block, new_stamp())
     return 0

@@ -15,7 +15,7 @@ if sys.platform == "win32":
     FLAGS = ["/O2", "/fp:precise"]
 else:
     # No contraction: a fused multiply-add would change the bits. Traps are never read, so selects may vectorise.
-    FLAGS = ["-O2", "-ftree-vectorize", "-ffp-contract=off", "-fno-trapping-math", "-fvisibility=hidden"]
+    FLAGS = ["-O3", "-fno-plt", "-ffp-contract=off", "-fno-trapping-math", "-fvisibility=hidden"]
     FLAGS += ["-g" if CHECKED else "-g0"]
     FLAGS += ["-Wno-array-bounds", "-Wno-unused-function"]  # which Cython's own helpers set off
 

@@ -141,19 +141,29 @@ cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t e
     atomic_exchange(&pool.taken, 0)
 
 
+cdef int worth_waking(int threads, double work_ns) noexcept:
+    """Return how many of these threads to use, given that the caller must wake or start each one that is not awake."""
+    cdef int64_t now
+    cdef int worker, wakes = <int>min(work_ns / WAKE_NS - 1, <double>MAX_THREADS)
+    for worker in range(1, threads):
+        if worker < started and not atomic_load(&workers[worker].asleep):
+            continue
+        if wakes <= 0:
+            # One more pays only if further passes follow closely, as the last one did.
+            now = now_ns()
+            worker += now - pool.last_job_ns < SPIN_NS // 2
+            pool.last_job_ns = now + <int64_t>work_ns
+            return worker
+        wakes -= 1
+    return threads
+
+
 cdef int threads_for(double work_ns, int others) noexcept:
     global started
-    cdef int64_t now, since
     cdef int threads = <int>min(<double>(limit - others), work_ns / SHARE_NS)
     if threads < 2:
         return 1
-    if work_ns < 2 * WAKE_NS and (started < 2 or atomic_load(&workers[1].asleep)):
-        # Waking pays for so little only if more such passes follow closely, as the last one did.
-        now = now_ns()
-        since = now - pool.last_job_ns
-        pool.last_job_ns = now + <int64_t>work_ns
-        if since > SPIN_NS // 2:
-            return 1
+    threads = worth_waking(threads, work_ns)
     while started < threads:
         workers[started].asleep = 0
         workers[started].bell = PyThread_allocate_lock()

@@ -13,7 +13,7 @@ from mshadowpy._graph.layout cimport (
 )
 from mshadowpy._ops.dtypes cimport dtype_at, pack_number
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, cast_loop
-from mshadowpy._ops.order cimport CHAIN, MIN_KEPT_RUN
+from mshadowpy._ops.order cimport MIN_KEPT_RUN, MIN_LANES_RUN
 
 
 cdef inline PyObject* start_node(State state, PyObject* layout, PyObject* loop) except NULL:
@@ -112,7 +112,7 @@ cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
     block.nominal = <PyObject*>nominal
     block.reduces = True
     block.reduced_axes = axes
-    block.in_lanes = length > CHAIN and kept_run < MIN_KEPT_RUN
+    block.in_lanes = length >= MIN_LANES_RUN and kept_run < MIN_KEPT_RUN
     block.cost = MAX_COST
     return block
 

@@ -12,4 +12,10 @@ cpdef enum:
     CHAIN = 16
     LANES = 16
     LANES_PIECE = LANES * CHAIN * CHAIN
-    MIN_KEPT_RUN = 8  # with fewer kept elements inside the reduced axes, a long reduction goes in lanes
+    # A reduction goes in lanes if it is this long, and has fewer than so many kept elements inside the reduced axes.
+    MIN_LANES_RUN = 32
+    MIN_KEPT_RUN = 8
+    # A longer run of several axes is reduced row by row first, if its rows are this long. Tiles can then be
+    # rectangles, which a transposed operand needs.
+    MAX_JOINED_RUN = 1 << 18
+    MIN_OWN_ROW = 512

@@ -11,6 +11,9 @@ from mshadowpy._storage.system cimport ceil_div, prefetch, round_up
 
 cdef enum:
     LINE_BYTES = 64
+    # After each buffer. It takes a last vector that starts off the padding's grid, puts buffers in different sets of
+    # the cache, and lets NumPy see that they are apart.
+    GAP_BYTES = ROW_PADDING * 8 + LINE_BYTES
     MIN_STREAMED_COLS = 512
 
 # At the start of a worker's scratch.
@@ -46,10 +49,9 @@ cdef Py_ssize_t lay_out_frame(const Job* job, char* start) noexcept nogil:
         if start:
             frame.slots[(<Program>job.program).argument_count + position] = Operand(
                 start + size, pitch if buffer.varies & ROWS else 0, buffer.itemsize if buffer.varies & COLS else 0)
-        # One line more: buffers then fall in different sets of the cache, and NumPy sees that they are apart.
         rows = job.tiling.tile_rows if buffer.varies & COLS else round_up(job.tiling.tile_rows, ROW_PADDING)
         size += round_up(pitch * (rows if buffer.varies & ROWS else 1 if buffer.varies else ROW_PADDING), LINE_BYTES)
-        size += LINE_BYTES
+        size += GAP_BYTES
     if start:
         frame.partials = start + size
     return size
@@ -151,6 +153,16 @@ cdef void run_streaming(Frame* frame, const Stage* stage, Py_ssize_t rows, Py_ss
         stage.call.function(stage.call, moved, 1, cols - head, aligned)
 
 
+cdef bint fills_whole_lines(const Stage* stage, const Operand* operands, Py_ssize_t cols) noexcept nogil:
+    cdef const Operand* output
+    cdef int position
+    for position in range(stage.stream_count):
+        output = &operands[stage.streams[position]]
+        if (<size_t>output.data | output.row_stride | cols * output.col_stride) % LINE_BYTES:
+            return False
+    return True
+
+
 cdef inline void compute(const Job* job, Frame* frame, const Stage* stage, const Tile* tile) noexcept nogil:
     cdef Operand* operands = frame.operands
     cdef const Operand* slot
@@ -171,10 +183,11 @@ cdef inline void compute(const Job* job, Frame* frame, const Stage* stage, const
         if job.geometry.reduced == ROWS and rows > CHAIN:
             run_long_fold(job, frame, stage, rows, cols)
             return
-    elif job.stream and stage.stream_count and cols >= MIN_STREAMED_COLS:
+    cdef bint streams = job.stream and stage.stream_count and not stage.fold_count
+    if streams and cols >= MIN_STREAMED_COLS:
         run_streaming(frame, stage, rows, cols)
-        return
-    stage.call.function(stage.call, operands, rows, cols, False)
+    else:
+        stage.call.function(stage.call, operands, rows, cols, streams and fills_whole_lines(stage, operands, cols))
 
 
 cdef inline void bind_partials(const Job* job, Operand* slots, const Tile* tile, Py_ssize_t outer,

@@ -11,6 +11,7 @@ from mshadowpy._ops.dtypes cimport (
     BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT16, INT32, INT64, UINT8, UINT16, UINT64, DType, dtype_at, to_dtype
 )
 from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
+from mshadowpy._ops.order cimport MAX_JOINED_RUN, MIN_OWN_ROW
 from mshadowpy._tensor.convert cimport lazy_copy, pending_view
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport store
@@ -51,10 +52,10 @@ cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
 
 
 cdef uint64_t longest_run(Layout nominal, uint64_t axes, bint* is_last) noexcept:
-    """Of the runs of reduced axes that are neighbours in memory, the one with the most elements."""
+    """Of the runs of reduced axes that are neighbours in memory, the one to reduce first: the longest."""
     cdef uint64_t run = 0, best = 0, all_runs = 0
     cdef Py_ssize_t length = 1, best_length = 1
-    cdef int position, axis
+    cdef int position, axis = 0
     for position in range(nominal.rank):
         axis = nominal.order[position]
         if axes >> axis & 1:
@@ -65,6 +66,8 @@ cdef uint64_t longest_run(Layout nominal, uint64_t axes, bint* is_last) noexcept
                 best, best_length = run, length
         else:
             run, length = 0, 1
+    if run == best and best_length > MAX_JOINED_RUN and nominal.shape[axis] >= MIN_OWN_ROW:
+        best = 1ULL << axis
     is_last[0] = best == all_runs
     return best
 

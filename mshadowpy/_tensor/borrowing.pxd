@@ -9,9 +9,10 @@ from mshadowpy._graph.block cimport View
 cdef class Loan:
     cdef cnp.ndarray array
     cdef View view
+    cdef bint locks
     cdef bint owns_block  # it ends the block's borrowing when it ends
 
 
-cdef list borrow(list arrays, list outer_loans)
+cdef list borrow(tuple arguments, list outer_loans)
 cdef int end_loans(list loans) except -1
 cdef cnp.ndarray hand_over(View view)

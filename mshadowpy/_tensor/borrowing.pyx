@@ -12,8 +12,9 @@ from mshadowpy._tensor.evaluate cimport store_readers, writable
 
 cnp.import_array()
 
-# By id: how many calls, on any thread, have made the array read-only to catch a write through another name.
-cdef dict locks = {}
+# The loans, on any thread, whose arrays were writable. Those are read-only meanwhile, to catch a write through
+# another name.
+cdef list locking = []
 
 
 @cython.final
@@ -23,24 +24,31 @@ cdef class Loan:
     """An ndarray, and the tensor that stands for it."""
 
 
-cdef inline bint lock(cnp.ndarray array) except -1:
-    """Return whether the array was writable before any call borrowed it."""
-    key = <size_t><void*>array
-    count = locks.get(key, 0)
-    if not count and not cnp.PyArray_ISWRITEABLE(array):
-        return False
-    locks[key] = count + 1
-    cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
-    return True
+cdef inline bint is_locked(cnp.ndarray array) noexcept:
+    cdef Py_ssize_t position
+    for position in range(len(locking)):
+        if (<Loan>locking[position]).array is array:
+            return True
+    return False
 
 
-cdef inline int unlock(cnp.ndarray array) except -1:
-    key = <size_t><void*>array
-    count = locks.pop(key, 0)
-    if count > 1:
-        locks[key] = count - 1
-    elif count:
-        cnp.PyArray_ENABLEFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
+cdef inline int lock(Loan loan) except -1:
+    if cnp.PyArray_ISWRITEABLE(loan.array) or is_locked(loan.array):
+        locking.append(loan)
+        loan.locks = True
+        cnp.PyArray_CLEARFLAGS(loan.array, cnp.NPY_ARRAY_WRITEABLE)
+    loan.view.flags = 0 if loan.locks else READ_ONLY
+    return 0
+
+
+cdef inline int unlock(Loan loan) except -1:
+    if loan.locks:
+        if locking[len(locking) - 1] is loan:
+            locking.pop()
+        else:
+            locking.remove(loan)
+        if not is_locked(loan.array):
+            cnp.PyArray_ENABLEFLAGS(loan.array, cnp.NPY_ARRAY_WRITEABLE)
     return 0
 
 
@@ -76,12 +84,15 @@ cdef void join(list loans, Loan loan) noexcept:
             move_to(each, block)
 
 
-cdef list borrow(list arrays, list outer_loans):
-    """Return a loan for each distinct array that can be borrowed. The others are to stay as they are."""
+cdef list borrow(tuple arguments, list outer_loans):
+    """Return a loan for each distinct plain ndarray that can be borrowed. The others are to stay as they are."""
     cdef list loans = []
     cdef cnp.ndarray array
     cdef Loan loan, other
-    for array in arrays:
+    for argument in arguments:
+        if not cnp.PyArray_CheckExact(argument):
+            continue
+        array = <cnp.ndarray>argument
         for other in loans:
             if other.array is array:
                 break
@@ -102,7 +113,7 @@ cdef list borrow(list arrays, list outer_loans):
                     join(loans, loan)
                 loans.append(loan)
     for loan in loans:
-        loan.view.flags = 0 if lock(loan.array) else READ_ONLY
+        lock(loan)
     return loans
 
 
@@ -115,11 +126,11 @@ cdef int end_loans(list loans) except -1:
             if loan.owns_block and loan.view.block.readers:
                 store_readers(loan.view.block)
     finally:
-        for loan in loans:
-            unlock(loan.array)
-            if loan.owns_block:
-                loan.view.block.writers += 1
-                for reader in reachable_readers(loan.view.block) or ():  # only if evaluating them has failed
+        for loan in reversed(loans):
+            unlock(loan)
+            loan.view.block.writers += loan.owns_block
+            if loan.owns_block and loan.view.block.readers:  # only if evaluating them has failed
+                for reader in reachable_readers(loan.view.block) or ():
                     reader.drop_node(DISCARDED)
     return 0
 

@@ -23,6 +23,7 @@ cdef extern from "Python.h":
     bint has_attributes "ms_has_attributes"(object value)
 
 cdef enum:
+    FEW_RESULTS = 16
     MAX_DEPTH = 32  # of the containers and objects that are searched for tensors
 
 cdef list NO_LOANS = []
@@ -35,7 +36,20 @@ cdef inline bint may_hold_tensors(object value, bint objects) noexcept:
     return isinstance(value, (tuple, list, dict)) or is_view(value) or (objects and has_attributes(value))
 
 
+cdef bint are_distinct_views(tuple items) noexcept:
+    """Say whether this is the usual tuple of results, which needs no search."""
+    cdef Py_ssize_t position, other
+    for position in range(len(items)):
+        if position >= FEW_RESULTS or not is_view(items[position]):
+            return False
+        for other in range(position):
+            if items[other] is items[position]:
+                return False
+    return True
+
+
 @cython.final
+@cython.no_gc
 @cython.freelist(8)
 cdef class Call:
     """One call of a fused function."""
@@ -112,6 +126,10 @@ cdef class Call:
             return self.restore_view(<View>value)
         if not objects and not isinstance(value, (tuple, list, dict)):
             return value
+        if type(value) is tuple and are_distinct_views(<tuple>value):
+            if evaluates:
+                store_views(value)
+            return tuple([self.restore_view(<View>item) for item in <tuple>value])
         if evaluates:
             self.found, self.seen = [], {}
             self.restore(value, MAX_DEPTH, objects)
@@ -121,6 +139,13 @@ cdef class Call:
             return self.restore(value, MAX_DEPTH, objects)
         finally:
             self.seen = None
+
+    cdef bint may_have_strays(self, Py_ssize_t balance_before) noexcept:
+        cdef Loan loan
+        for loan in self.loans:
+            if (<PyObject*>loan.view).ob_refcnt > 1:
+                return True
+        return view_balance() > balance_before + len(self.loans)
 
     cdef int restore_strays(self, object result, tuple arguments, dict keywords) except -1:
         """Find the tensors that the function has left in its arguments, in objects, or in its module or closure."""
@@ -152,25 +177,20 @@ cdef class Call:
 def call_fused(function, tuple arguments not None, dict keywords not None):
     """Call a function with tensors in the place of its ndarray arguments."""
     cdef Call call = Call.__new__(Call)
-    cdef list arrays = []
-    for argument in (arguments + tuple(keywords.values()) if keywords else arguments):
-        if cnp.PyArray_CheckExact(argument):
-            arrays.append(argument)
-        call.keeps_tensors |= is_view(argument)
+    cdef tuple everything = arguments + tuple(keywords.values()) if keywords else arguments
+    for argument in everything:
+        call.keeps_tensors |= not cnp.PyArray_CheckExact(argument) and is_view(argument)
     cdef list outer_loans = (<Call>current_call()).all_loans if current_call() else NO_LOANS
     cdef Py_ssize_t views = view_balance()
     spares.epoch += current_call() == NULL
     call.epoch = spares.epoch
     call.function = function
-    call.loans = borrow(arrays, outer_loans)
+    call.loans = borrow(everything, outer_loans)
     call.all_loans = outer_loans + call.loans if outer_loans else call.loans
-    cdef Loan loan
     try:
         result = call.run(arguments, keywords)
-        if not call.keeps_tensors:
-            views += len(call.loans)
-            if view_balance() > views or any([(<PyObject*>loan.view).ob_refcnt > 1 for loan in call.loans]):
-                call.restore_strays(result, arguments, keywords)
+        if not call.keeps_tensors and call.may_have_strays(views):
+            call.restore_strays(result, arguments, keywords)
         return result
     finally:
         end_loans(call.loans)

@@ -56,7 +56,10 @@ class _Block:
 
     def copy(self, row: str, col: str) -> list[str]:
         sources, targets = self.lines_of(0, "%col0", col, row), self.lines_of(1, "%row1", row, col)
-        ahead = self.emit(f"mul i64 %col0, {AHEAD}")
+        # Never past the tile: a prefetch from a page that is not mapped walks the page tables each time.
+        beyond = self.emit(f"sub i64 {self.emit(f'sub i64 %cols, {BLOCK}')}, {col}")
+        lines = self.emit(self.module.call("llvm.smin.i64", "i64", ("i64", beyond), ("i64", str(AHEAD))))
+        ahead = self.emit(f"mul i64 %col0, {lines}")
         for source in sources:
             place = self.emit(f"getelementptr i8, ptr {source}, i64 {ahead}")
             for_reading = ("i32", "0"), ("i32", "3"), ("i32", "1")

@@ -41,7 +41,7 @@ cdef struct Pool:
     int64_t inside  # workers that may be looking at the job
     char more_padding[128]
     int64_t taken  # by a caller; any other runs its tiles alone
-    int64_t last_job_ns
+    int64_t last_job_ns  # when it ended
 
 cdef Pool pool
 cdef Share shares[MAX_THREADS]
@@ -118,6 +118,7 @@ cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t e
     if threads < 2 or atomic_exchange(&pool.taken, 1):
         for tile in range(first, end):
             runner(job, 0, first + end - 1 - tile if reverse else tile, tile == first)
+        pool.last_job_ns = now_ns()
         return
     pool.runner = runner
     pool.job = job
@@ -143,17 +144,13 @@ cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t e
 
 cdef int worth_waking(int threads, double work_ns) noexcept:
     """Return how many of these threads to use, given that the caller must wake or start each one that is not awake."""
-    cdef int64_t now
     cdef int worker, wakes = <int>min(work_ns / WAKE_NS - 1, <double>MAX_THREADS)
     for worker in range(1, threads):
         if worker < started and not atomic_load(&workers[worker].asleep):
             continue
         if wakes <= 0:
             # One more pays only if further passes follow closely, as the last one did.
-            now = now_ns()
-            worker += now - pool.last_job_ns < SPIN_NS // 2
-            pool.last_job_ns = now + <int64_t>work_ns
-            return worker
+            return worker + (now_ns() - pool.last_job_ns < SPIN_NS // 2)
         wakes -= 1
     return threads
 

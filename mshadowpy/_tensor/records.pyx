@@ -4,6 +4,7 @@ from mshadowpy._graph.block cimport View, is_pending
 from mshadowpy._graph.layout cimport copy_layout
 from mshadowpy._graph.nodes cimport forget_fusion
 from mshadowpy._tensor.convert cimport export, lazy_copy
+from mshadowpy._tensor.evaluate cimport store
 from mshadowpy._tensor.indexing cimport get_item
 
 from mshadowpy._runtime.threads import get_num_threads
@@ -17,6 +18,7 @@ def pieces(View source not None, Py_ssize_t max_bytes):
         if is_pending(source.block):
             forget_fusion(source.block)  # the pieces are one use of it, not a reason to store it
             source = lazy_copy(source, copy_layout(source.layout, source.layout.dtype, "C"))
+            store(source.block)  # an export would first keep the memory budget, by storing the whole tensor
         yield export(source, False)
         return
     rows = max_bytes // (size_bytes // source.layout.shape[0])

@@ -190,3 +190,9 @@ def test_saving_a_pending_tensor_does_not_store_it_whole():
     tensor.save_binary(sink)
     assert sink.written == 8 + tensor.nbytes
     assert sink.peak - before < tensor.nbytes // 4
+
+
+def test_saving_leaves_a_tensor_pending_even_if_it_alone_keeps_a_large_operand_alive():
+    doubled = ms.asarray(np.ones(20_000_000, "f4")) * 2
+    assert sum(piece.sum(dtype="f8") for piece in doubled.pieces(1 << 22)) == 40_000_000
+    assert doubled.pending

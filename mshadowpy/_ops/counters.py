@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mshadowpy._ops.builder import Value, sqrt
+from mshadowpy._ops.division import high_product
 
 Lanes: TypeAlias = Any  # a Value or an ndarray
 
@@ -96,17 +97,11 @@ def below_narrow(word: Lanes, span: Lanes) -> Lanes:
     return ((word >> 32) * span + (((word & LOW_HALF) * span) >> 32)) >> 32
 
 
-def _high_product(a: Lanes, b: Lanes) -> Lanes:
-    middle = (a >> 32) * (b & LOW_HALF) + (((a & LOW_HALF) * (b & LOW_HALF)) >> 32)
-    other = (a & LOW_HALF) * (b >> 32) + (middle & LOW_HALF)
-    return (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32)
-
-
 def below_wide(high: Lanes, low: Lanes, span: Lanes) -> Lanes:
     """As `below_narrow`, for a fraction of two words and any span. A span of 0 stands for 2**64."""
     fraction = high * span
-    carry = (fraction + _high_product(low, span) < fraction).astype(np.uint64)
-    return _high_product(high, span) + carry + high * (span < 1).astype(np.uint64)
+    carry = (fraction + high_product(low, span) < fraction).astype(np.uint64)
+    return high_product(high, span) + carry + high * (span < 1).astype(np.uint64)
 
 
 # Each function, with its number of uint64 operands, its result and its cost.

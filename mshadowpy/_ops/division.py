@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any, TypeVar
+
 import numpy as np
 
 from mshadowpy._ops.builder import DType, Value, copysign, fma, select
+
+Words = TypeVar("Words", bound=Any)  # values, or ndarrays
 
 # Adding this to a whole float64 below 2**51 in size leaves that integer in the low bits. AVX2 has no conversion.
 _SHIFTER = 1.5 * 2.0**52
@@ -12,7 +16,7 @@ _SHIFTER_BITS = 0x4338000000000000
 _EXACT_BITS = 50  # floats divide integers of up to this many bits exactly
 
 
-def _high_product(a: Value, b: Value) -> Value:
+def high_product(a: Words, b: Words) -> Words:
     """Return the upper half of the product of two uint64."""
     mask = 0xFFFFFFFF
     middle = (a >> 32) * (b & mask) + (((a & mask) * (b & mask)) >> 32)
@@ -23,7 +27,7 @@ def _unsigned_quotient(n: Value, d: Value) -> Value:
     if not d.uniform:
         return n / d
     # With m = (2**64 - 1) // d, the upper half of n * m is the quotient or one less.
-    estimate = _high_product(n, ~d.like(0) / d)
+    estimate = high_product(n, ~d.like(0) / d)
     return select(n - estimate * d >= d, estimate + 1, estimate)
 
 

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 from mshadowpy._graph.layout cimport Layout, same_layout
 from mshadowpy._ops.dtypes cimport FLOAT32, FLOAT64, MAX_ITEMSIZE
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop
+from mshadowpy._storage.memory cimport Allocation
 
 
 # Building `a * b` is mostly the making of a block and a view. So the functions at the end of this file reuse dead ones,
@@ -58,6 +59,7 @@ cdef class Block:
     cdef int handles  # views through which a program can reach it
     cdef int writers  # writable exports; while there is one, or the memory is another's, no pending block may read it
     cdef int reader_count
+    cdef int device  # where its memory is or will be; see _storage/memory.pxd
     cdef char* data
     cdef Py_ssize_t size_bytes
     cdef PyObject* owner  # keeps `data` alive, where that is not the pool's
@@ -88,6 +90,7 @@ cdef class Block:
     cdef void drop_node(self, State state) noexcept
     cdef void release_handle(self) noexcept
     cdef int ensure_memory(self) except -1
+    cdef void adopt(self, Allocation allocation) noexcept
 
 
 @cython.no_gc

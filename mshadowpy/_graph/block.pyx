@@ -7,6 +7,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.layout cimport Layout
+from mshadowpy._storage.memory cimport HOST, Allocation, device_at
 from mshadowpy._storage.pool cimport give, take
 
 ctypedef void (*Destructor)(PyObject* dead) noexcept
@@ -99,6 +100,7 @@ cdef void destroy_block(PyObject* block) noexcept:
     Py_XDECREF((<Block>block).nominal)
     (<Block>block).layout = (<Block>block).nominal = NULL
     (<Block>block).state = MEMORY
+    (<Block>block).device = HOST
     (<Block>block).weight = (<Block>block).cost = (<Block>block).reduces = 0
     (<Block>block).row_bytes = (<Block>block).pitch_bytes = (<Block>block).fused_in = 0
     if spares.block_count < MAX_SPARES:
@@ -150,9 +152,17 @@ cdef class Block:
                 "this expression was dropped: a write took it for a temporary, or the fused call whose arguments it "
                 "read could not evaluate it"
             )
-        if self.data == NULL:
+        if self.data == NULL and self.device == HOST:
             self.data = take(self.size_bytes)
+        elif self.data == NULL:
+            self.adopt(device_at(self.device).allocate(self.size_bytes))
         return 0
+
+    cdef void adopt(self, Allocation allocation) noexcept:
+        if self.data == NULL:  # allocating may have let another thread in
+            Py_INCREF(allocation)
+            self.owner = <PyObject*>allocation
+            self.data = allocation.data
 
 
 @cython.no_gc

@@ -10,11 +10,12 @@ cdef enum:
     MAX_NODES = 160  # behind one block; it also bounds the depth of every walk over a graph
 
 # An operand is a view, or a number that is packed as the loop's input dtype; None is returned if one does not fit.
+# A node is on its operands' device. One that has only numbers is on the host, until its maker says otherwise.
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout)
 cdef object map_view(Loop loop, PyObject** operands)
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims)
 cdef Block product_node(View left, View right)  # of two matrices of one dtype
-cdef Block index_node(Py_ssize_t length, int code)  # of an int32 or int64 dtype
+cdef Block index_node(Py_ssize_t length, int code, int device)  # of an int32 or int64 dtype
 cdef void read_back(Block block, View target) noexcept
 cdef void refresh_costs(Block block, uint64_t stamp) noexcept
 cdef bint over_cap(Block block) noexcept
@@ -23,4 +24,6 @@ cdef void forget_fusion(Block block) noexcept
 
 cdef inline View view_of(Block node):
     """A view of all of a new node. One with no elements needs no evaluation, so it gets a block of memory."""
-    return new_view(node if (<Layout>node.layout).size else new_block(0), <Layout>node.layout, 0, 0)
+    cdef Block block = node if (<Layout>node.layout).size else new_block(0)
+    block.device = node.device
+    return new_view(block, <Layout>node.layout, 0, 0)

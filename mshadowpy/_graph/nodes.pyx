@@ -14,6 +14,7 @@ from mshadowpy._graph.layout cimport (
 from mshadowpy._ops.dtypes cimport dtype_at, pack_number
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, cast_loop
 from mshadowpy._ops.order cimport MIN_KEPT_RUN, MIN_LANES_RUN
+from mshadowpy._storage.memory cimport HOST, device_at, refuse_mixed
 
 
 cdef inline PyObject* start_node(State state, PyObject* layout, PyObject* loop) except NULL:
@@ -30,19 +31,33 @@ cdef inline Block pending_block(State state, Layout layout, PyObject* loop):
     return <Block>own(start_node(state, <PyObject*>layout, loop))
 
 
+cdef int common_device(Loop loop, PyObject** operands, int views) except -1:
+    cdef int position, device = -1
+    for position in range(loop.arity):
+        if views >> position & 1:
+            if device >= 0 and device != (<View>operands[position]).block.device:
+                refuse_mixed(loop.name, device, (<View>operands[position]).block.device)
+            device = (<View>operands[position]).block.device
+    device_at(device).check_loop(loop)
+    return device
+
+
 cdef inline int build_map(Loop loop, PyObject** operands, PyObject* layout, PyObject** built) except -1:
     """Set `built` to a new reference, or to NULL if a number does not fit."""
     cdef void* layouts[MAX_OPERANDS]
     cdef Edge numbers[MAX_OPERANDS]
-    cdef int position, count = 0, views = 0, arity = loop.arity
+    cdef int position, count = 0, views = 0, device = HOST, arity = loop.arity
     built[0] = NULL
     for position in range(arity):
         if points_to_view(operands[position]):
             layouts[count] = <void*>(<View>operands[position]).layout
             count += 1
             views |= 1 << position
+            device |= (<View>operands[position]).block.device
         elif not pack_number(operands[position], loop.input_codes[position], scalar_bytes(&numbers[position])):
             return 0
+    if device != HOST:
+        device = common_device(loop, operands, views)
     if layout == NULL and gives_own_layout(<PyObject*>loop.result, layouts, count):
         layout = <PyObject*>layouts[0]
     cdef PyObject* block
@@ -51,6 +66,7 @@ cdef inline int build_map(Loop loop, PyObject** operands, PyObject* layout, PyOb
     else:
         found = find_result_layout(loop.name, loop.result, layouts, count)
         block = start_node(MAP, <PyObject*>found, <PyObject*>loop)
+    (<Block>block).device = device
     (<Block>block).cost = loop.cost
     (<Block>block).edge_count = arity
     for position in range(arity):
@@ -82,6 +98,8 @@ cdef object map_view(Loop loop, PyObject** operands):
 
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
     """Fold `loop` over axes that are neighbours in the operand's nominal order, and hold two or more elements."""
+    if operand.block.device != HOST:
+        device_at(operand.block.device).check_loop(loop)
     cdef void* source = <void*>operand.layout
     cdef Layout nominal = result_layout(loop.name, operand.layout.dtype, &source, 1)
     cdef Py_ssize_t shape[MAX_DIMS]
@@ -106,6 +124,7 @@ cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
             order[kept] = renumbered[axis]
             kept += 1
     cdef Block block = pending_block(REDUCE, dense_layout(loop.result, ndim, shape, order), <PyObject*>loop)
+    block.device = operand.block.device
     block.edge_count = 1
     connect(<PyObject*>block, 0, <PyObject*>operand)
     Py_INCREF(nominal)
@@ -118,8 +137,11 @@ cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
 
 
 cdef Block product_node(View left, View right):
+    if left.block.device != right.block.device:
+        refuse_mixed("matmul", left.block.device, right.block.device)
     cdef Py_ssize_t[2] shape = [left.layout.shape[0], right.layout.shape[1]]
     cdef Block block = pending_block(PRODUCT, dense_layout(left.layout.dtype, 2, shape, NULL), NULL)
+    block.device = left.block.device
     block.edge_count = 2
     connect(<PyObject*>block, 0, <PyObject*>left)
     connect(<PyObject*>block, 1, <PyObject*>right)
@@ -128,8 +150,10 @@ cdef Block product_node(View left, View right):
     return block
 
 
-cdef Block index_node(Py_ssize_t length, int code):
-    return pending_block(INDEX, dense_layout(dtype_at(code), 1, &length, NULL), NULL)
+cdef Block index_node(Py_ssize_t length, int code, int device):
+    cdef Block block = pending_block(INDEX, dense_layout(dtype_at(code), 1, &length, NULL), NULL)
+    block.device = device
+    return block
 
 
 cdef void read_back(Block block, View target) noexcept:

@@ -36,6 +36,7 @@ cdef class Lowering:
     cdef char* scalars
     cdef PyObject** visited  # the pending blocks that the pass computes
     cdef int value_count, access_count, scalar_bytes, visited_count, fill_count, write_count
+    cdef int device
     cdef bint in_lanes
     cdef bint phased  # a tile must hold all of the reduced axes
     cdef list cuts  # blocks that must be stored first; if there are any, the rest is of no use

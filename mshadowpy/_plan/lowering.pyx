@@ -86,6 +86,7 @@ cdef class Lowering:
 
     cdef int add_root(self, Block block) except -1:
         """Compute `block`. It is stored if it is `wanted`."""
+        self.device = block.device
         if block.stamp == self.stamp and (block.seen_map == 0 or block.seen_value == CUT):
             return block.seen_value
         return visit_node(self, block, 0)
@@ -95,6 +96,7 @@ cdef class Lowering:
             target.block.ensure_memory()
         cdef int value = cast(self, self.add_root(node), target.layout.dtype.code)
         add_store(self, value, target.block, target.block.data + target.offset_bytes, target.layout, 0, WRITE)
+        self.device = target.block.device
         self.write_count += 1
         return 0
 

@@ -42,7 +42,6 @@ class Pass(NamedTuple):
     axes: int = ROWS | COLS  # the axes that a tile has
     reduced: int = 0  # the axis that every reduce folds
     split: bool = False  # no tile holds all of the reduced axis
-    device: str = "cpu"
 
     @property
     def argument_count(self) -> int:

@@ -17,11 +17,13 @@ from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
 from mshadowpy._plan.codes cimport COLS, Code
 from mshadowpy._plan.geometry cimport Geometry, arrange
 from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering
+from mshadowpy._runtime.accelerator cimport Accelerator
 from mshadowpy._runtime.executor cimport Job, frame_size, run_tile
 from mshadowpy._runtime.plans cimport Plan, find_plan, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
 from mshadowpy._runtime.threads cimport run_tiles, threads_for
 from mshadowpy._runtime.tiling cimport choose_tiles
+from mshadowpy._storage.memory cimport HOST, device_at
 from mshadowpy._storage.pool cimport give, take
 from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned, now_ns
 
@@ -63,6 +65,8 @@ cdef class Launch(Lowering):
 
     cdef bint run(self) except -1:
         """Run the pass, or return False if Python code had to run first: the caller then lowers it again."""
+        if self.device != HOST:
+            return (<Accelerator>device_at(self.device)).run(self)
         cdef Geometry* geometry = &self.geometry
         arrange(self, geometry)
         cdef double points = geometry.outer.length * geometry.rows.length * geometry.cols.length

@@ -10,6 +10,7 @@ from mshadowpy._ops.dtypes cimport is_python_number
 from mshadowpy._tensor.elementwise cimport Function, apply, apply_into, function_named
 from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
 from mshadowpy._tensor.matmul cimport matmul
+from mshadowpy._tensor.placement cimport on_host
 from mshadowpy._tensor.callers cimport is_temporary
 
 
@@ -208,24 +209,24 @@ cdef class Arithmetic(View):
     def __hash__(self):
         if not self.flags & VALUE:
             raise TypeError("unhashable type: 'Tensor'")
-        return hash(to_numpy(self))
+        return hash(to_numpy(on_host(self)))
 
     def __bool__(self):
-        return bool(to_numpy(self))
+        return bool(to_numpy(on_host(self)))
 
     def __int__(self):
-        return int(to_numpy(self))
+        return int(to_numpy(on_host(self)))
 
     def __float__(self):
-        return float(to_numpy(self))
+        return float(to_numpy(on_host(self)))
 
     def __complex__(self):
-        return complex(to_numpy(self))
+        return complex(to_numpy(on_host(self)))
 
     def __index__(self):
         if self.layout.ndim:
             raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        return operator.index(to_numpy(self))
+        return operator.index(to_numpy(on_host(self)))
 
     def __round__(self, ndigits=None):
         return run_numpy(round, (self, ndigits), None, True)

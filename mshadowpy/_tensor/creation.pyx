@@ -8,6 +8,7 @@ from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout
 from mshadowpy._graph.nodes cimport index_node, map_node
 from mshadowpy._ops.dtypes cimport FLOAT64, INT32, INT64, DType, dtype_at, to_dtype
 from mshadowpy._ops.loops cimport cast_loop
+from mshadowpy._storage.memory cimport HOST
 from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view, pending_view
 from mshadowpy._tensor.write cimport fit_value
 
@@ -92,4 +93,4 @@ def full_like(x, /, fill_value, dtype=None, order="K", subok=True, shape=None, *
 
 def positions(Py_ssize_t length):
     """Return 0, 1, 2 and so on as a pending tensor, of int32 if that holds them: it converts to floats fastest."""
-    return pending_view(index_node(length, INT32 if length <= INT32_MAX else INT64))
+    return pending_view(index_node(length, INT32 if length <= INT32_MAX else INT64, HOST))

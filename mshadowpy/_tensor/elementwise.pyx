@@ -15,7 +15,7 @@ from mshadowpy._ops.dtypes cimport (
 )
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, find_loop, uniform_loop
 from mshadowpy._tensor.convert cimport copy_view, pending_view, wrap
-from mshadowpy._tensor.evaluate cimport keep_cap, readable
+from mshadowpy._tensor.evaluate cimport keep_cap, resident
 from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.write cimport check_writable, write_node
@@ -280,7 +280,7 @@ cdef View apply_to_foreign(Function function, list operands):
             pointers[position] = <PyObject*>operands[position]
     cdef View view = build(function, pointers, result)
     if at_once and view is not None:
-        readable(view)
+        resident(view)
     return view
 
 

@@ -2,6 +2,7 @@ from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport Block, View
 from mshadowpy._runtime.launch cimport Launch, running
+from mshadowpy._storage.memory cimport HOST, refuse_host_access
 
 
 cdef int store(Block block) except -1
@@ -16,15 +17,29 @@ cdef int keep_budget() except -1
 cdef int keep_cap(Block block) except -1
 
 
-cdef inline char* readable(View view) except NULL:
-    """Return the address of the view's first element, once its elements are there."""
+cdef inline char* resident(View view) except NULL:
+    """Return the address of the view's first element on its device, once its elements are there or on their way."""
     if view.block.data == NULL or len(running):
         prepare(view.block, False)
     return view.block.data + view.offset_bytes
 
 
-cdef inline char* writable(View view) except NULL:
-    """As `readable`, and the elements may be written until Python code next runs."""
+cdef inline char* exclusive(View view) except NULL:
+    """As `resident`, and the elements may be written until Python code next runs."""
     if view.block.data == NULL or view.block.readers or len(running):
         prepare(view.block, True)
     return view.block.data + view.offset_bytes
+
+
+cdef inline char* readable(View view) except NULL:
+    """As `resident`, for code that reads the elements on the host."""
+    if view.block.device != HOST:
+        refuse_host_access(view.block.device)
+    return resident(view)
+
+
+cdef inline char* writable(View view) except NULL:
+    """As `exclusive`, for code that writes the elements on the host."""
+    if view.block.device != HOST:
+        refuse_host_access(view.block.device)
+    return exclusive(view)

@@ -51,7 +51,7 @@ cdef int add_roots(Launch launch, list blocks, Py_ssize_t first, void* layout) e
     try:
         for position in range(first, end):
             block = <Block>blocks[position]
-            if is_due(block) and block.state != PRODUCT:
+            if is_due(block) and block.state != PRODUCT and block.device == launch.device:
                 block.wanted = True
                 if same_shape(<Layout>block.layout, <Layout>layout) and launch.has_room():
                     if same_order(<Layout>block.layout, <Layout>layout) or launch.write_count:
@@ -126,6 +126,7 @@ cdef int store_all(list blocks, uint64_t evaluation, list report) except -1:
             launch = take_launch()
             try:
                 launch.begin(<Layout>block.layout, evaluation, report is not None)
+                launch.device = block.device
                 add_roots(launch, blocks, first, block.layout)
                 if not launch.cuts and report is None:
                     launch.run()

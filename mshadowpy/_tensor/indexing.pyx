@@ -11,12 +11,13 @@ from libc.string cimport memcpy
 from mshadowpy._graph.block cimport VALUE, View
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout, same_shape
 from mshadowpy._ops.dtypes cimport BOOL, pack_number
-from mshadowpy._tensor.convert cimport as_view, empty_view
+from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view
 from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
 from mshadowpy._tensor.evaluate cimport readable, writable
-from mshadowpy._tensor.fallback cimport run_numpy
+from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
 from mshadowpy._tensor.gather cimport try_gather
-from mshadowpy._tensor.mode cimport in_fuse
+from mshadowpy._tensor.mode cimport finish, in_fuse
 from mshadowpy._tensor.views cimport derive
 from mshadowpy._tensor.write cimport check_writable, write_value
 
@@ -167,10 +168,14 @@ cdef object get_item(View source, object index):
     if kind == ADVANCED:
         taken = try_gather(source, index)
         return run_numpy(operator.getitem, (source, index), None, True) if taken is None else taken
+    cdef View value
+    if source.block.device != HOST:
+        value = selected_view(source, &selection)
+        return finish(copy_view(value, value.layout))
     cdef char* element = readable(source) + selection.shift
     if in_fuse():
         return PyArray_Scalar(element, source.layout.dtype.descr, NULL)
-    cdef View value = empty_view(dense_layout(source.layout.dtype, 0, NULL, NULL))
+    value = empty_view(dense_layout(source.layout.dtype, 0, NULL, NULL))
     value.block.ensure_memory()
     memcpy(value.block.data, element, source.layout.dtype.itemsize)
     value.flags = VALUE
@@ -187,7 +192,7 @@ cdef bint fill_masked(View target, object mask, object value, bint temporary) ex
         return False
     if not same_shape((<View>mask).layout, target.layout) or not is_number(value):
         return False
-    number = as_view(value, target.layout.dtype)
+    number = to_numpy(as_view(value, target.layout.dtype))[()]
     cdef PyObject* operands[3]
     operands[:] = [<PyObject*>mask, <PyObject*>number, <PyObject*>target]
     return apply_into(target, WHERE, operands, <View>mask if temporary else None) is not None
@@ -205,6 +210,8 @@ cdef int set_item(View target, object index, object value, bint temporary, bint 
     if kind == ADVANCED:
         if not fill_masked(target, index, value, temporary_index):
             run_numpy(operator.setitem, (target, index, value), None, False)
+    elif target.block.device != HOST:
+        write_value(selected_view(target, &selection), value, temporary)
     elif kind == ELEMENT and is_number(value) and pack_number(<PyObject*>value, code, <char*>packed):
         memcpy(writable(target) + selection.shift, packed, target.layout.dtype.itemsize)
     elif kind == ELEMENT and not (isinstance(value, View) and (<View>value).layout.ndim == 0):

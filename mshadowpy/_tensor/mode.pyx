@@ -4,6 +4,7 @@ cimport numpy as cnp
 from cpython.object cimport PyObject
 
 from mshadowpy._graph.block cimport VALUE, View
+from mshadowpy._storage.memory cimport HOST
 from mshadowpy._tensor.evaluate cimport readable
 
 cnp.import_array()
@@ -38,7 +39,7 @@ cdef object finish(View result):
     """Return a new result as NumPy would: where it has no axes, as a scalar."""
     if result.layout.ndim:
         return result
-    if in_fuse():
+    if in_fuse() and result.block.device == HOST:
         return PyArray_Scalar(readable(result), result.layout.dtype.descr, NULL)
     result.flags = VALUE
     return result

@@ -12,6 +12,7 @@ from mshadowpy._ops.dtypes cimport (
 )
 from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
 from mshadowpy._ops.order cimport MAX_JOINED_RUN, MIN_OWN_ROW
+from mshadowpy._storage.memory cimport HOST
 from mshadowpy._tensor.convert cimport lazy_copy, pending_view
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport store
@@ -91,7 +92,9 @@ cdef View fold(Function function, View x, uint64_t axes, bint keepdims, int code
         identity = int(function is MULTIPLY)
         operand = <PyObject*>identity
         layout = dense_layout(loop.result, layout.ndim, layout.shape, NULL)
-        return pending_view(map_node(cast_loop(code, code), &operand, layout))
+        node = map_node(cast_loop(code, code), &operand, layout)
+        node.device = x.block.device
+        return pending_view(node)
     if length == 1:
         x = new_view(x.block, without(x.layout, axes, keepdims), x.offset_bytes, 0)
         x = lazy_copy(x, nominal_layout(x, code))
@@ -141,7 +144,8 @@ cdef View first_extreme(Function function, View x, uint64_t axes, bint keepdims)
     code = INT32 if length <= INT32_MAX else INT64
     for axis in range(x.layout.ndim):
         shape[axis] = x.layout.shape[axis] if axes >> axis & 1 else 1
-    positions = new_view(index_node(length, code), dense_layout(dtype_at(code), x.layout.ndim, shape, NULL), 0, 0)
+    counter = index_node(length, code, x.block.device)
+    positions = new_view(counter, dense_layout(dtype_at(code), x.layout.ndim, shape, NULL), 0, 0)
     candidates = combine(WHERE, hit, positions, length, nominal_layout(x, code))
     return converted(fold(MINIMUM, candidates, axes, keepdims, code), INT64)
 
@@ -156,7 +160,8 @@ cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint 
     if kind == c'c' and (statistic >= VAR or dtype_at(code).kind != c'c'):
         return None
     if kind == c'b' and not is_pending(x.block) and x.layout.c_contiguous and x.layout.size >= LONG_SEARCH:
-        if (axis is None and MAX <= statistic <= ALL) or (statistic >= ARGMAX and axes >> (x.layout.ndim - 1)):
+        searches = (axis is None and MAX <= statistic <= ALL) or (statistic >= ARGMAX and axes >> (x.layout.ndim - 1))
+        if searches and x.block.device == HOST:
             return None  # NumPy stops at the first one that it finds
     if statistic == SUM or statistic == PROD:
         if dtype is None and kind in b"biu":

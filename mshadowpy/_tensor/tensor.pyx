@@ -22,6 +22,7 @@ from mshadowpy._tensor.evaluate cimport keep_budget, store
 from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
 from mshadowpy._tensor.indexing cimport get_item, set_item
 from mshadowpy._tensor.mode cimport finish, in_fuse
+from mshadowpy._tensor.placement cimport device_of, move, on_host
 from mshadowpy._tensor.protocols cimport array_function, array_ufunc
 from mshadowpy._tensor.records cimport load_record, save_record
 from mshadowpy._tensor.reduce cimport ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, reduce
@@ -32,7 +33,6 @@ from mshadowpy._tensor.views cimport (
 from mshadowpy._tensor.write cimport check_writable, write_value
 
 from mshadowpy._graph.block import set_view_type
-from mshadowpy._storage.device import CPU, check_device
 from mshadowpy._tensor import interchange, records
 from mshadowpy._tensor.elementwise import clip, get_function
 from mshadowpy._tensor.fuse import is_fused_code
@@ -141,7 +141,7 @@ cdef class Tensor(Arithmetic):
 
     @property
     def device(self):
-        return CPU
+        return device_of(self)
 
     @property
     def pending(self):
@@ -222,13 +222,12 @@ cdef class Tensor(Arithmetic):
 
     def to_device(self, device, /, *, stream=None):
         """Return the tensor on `device`."""
-        check_device(device)
-        return self
+        return move(self, device, stream)
 
     def astype(self, dtype, order="K", casting="unsafe", subok=True, copy=True, *, device=None):
         """Return the elements as another dtype."""
         if device is not None:
-            check_device(device)
+            return move(self.astype(dtype, order, casting, subok, copy), device, None)
         cdef DType target = held_dtype(dtype)
         if casting != "unsafe" or target is None:
             return run_numpy(operator.methodcaller("astype", dtype, order, casting, subok, copy), (self,), None, False)
@@ -259,7 +258,7 @@ cdef class Tensor(Arithmetic):
 
     def is_integer(self):
         """Say whether a scalar is a whole number."""
-        return to_numpy(self).is_integer()
+        return to_numpy(on_host(self)).is_integer()
 
     def __trunc__(self):
         return int(self)
@@ -366,11 +365,11 @@ cdef class Tensor(Arithmetic):
 
     def item(self, *index):
         """Return one element as a Python number."""
-        return export(self, False).item(*index)
+        return export(on_host(self), False).item(*index)
 
     def tolist(self):
         """Return the elements as nested lists of Python numbers."""
-        return export(self, False).tolist()
+        return export(on_host(self), False).tolist()
 
     def save_binary(self, stream, *, index_dtype="int32"):
         """Write mshadow's record: the shape, then the elements in C order, without padding."""
@@ -413,13 +412,13 @@ cdef class Tensor(Arithmetic):
         raise ValueError("cannot delete tensor elements")
 
     def __repr__(self):
-        return interchange.represent(export(self, False), type(self).__name__)
+        return interchange.represent(export(on_host(self), False), type(self).__name__)
 
     def __str__(self):
-        return str(to_numpy(self))
+        return str(to_numpy(on_host(self)))
 
     def __format__(self, specification):
-        return format(to_numpy(self), specification)
+        return format(to_numpy(on_host(self)), specification)
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         array = export(self, can_write(self) and (flags & PyBUF_WRITABLE or in_fuse()))

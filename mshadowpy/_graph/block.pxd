@@ -15,14 +15,17 @@ cdef extern from "Python.h":
     """
     #if defined(Py_DEBUG) || defined(Py_GIL_DISABLED)
     #define ms_revive(object) PyObject_Init((object), Py_TYPE(object))
+    #define ms_drop_last(object) (Py_DecRef(object), 0)
     #else
     #define ms_revive(object) ((object)->ob_refcnt = 1)
+    #define ms_drop_last(object) (--(object)->ob_refcnt == 0)
     #endif
     #define ms_own(object) (object)
     #define ms_set_fields(view, new_block, new_layout) \
         ((view)->block = (void *)(new_block), (view)->layout = (void *)(new_layout))
     """
     void revive "ms_revive"(PyObject* dead)
+    bint drop_last_reference "ms_drop_last"(PyObject* held)  # if it says so, the caller destroys the object
     object own "ms_own"(PyObject* reference)  # hands it to Cython
     void hold "Py_INCREF"(PyObject* held)
     void let_go "Py_DECREF"(PyObject* held)
@@ -56,26 +59,26 @@ cdef struct Edge:
 @cython.no_gc
 cdef class Block:
     cdef State state
-    cdef int handles  # views through which a program can reach it
-    cdef int writers  # writable exports; while there is one, or the memory is another's, no pending block may read it
-    cdef int reader_count
     cdef int device  # where its memory is or will be; see _storage/memory.pxd
+    cdef int weight, cost  # of a node: upper bounds on the nodes and the work behind one element
+    cdef bint reduces  # this node or one behind it is a reduction
+    cdef int writers  # writable exports; while there is one, or the memory is another's, no pending block may read it
+    cdef int handles  # views through which a program can reach it
+    cdef int reader_count
+    cdef Edge* readers
     cdef char* data
     cdef Py_ssize_t size_bytes
     cdef PyObject* owner  # keeps `data` alive, where that is not the pool's
-    cdef Py_ssize_t row_bytes, pitch_bytes  # of a padded container
-    cdef Edge* readers
     cdef Py_ssize_t orphan_place  # 1 + its place among the blocks that only pending graphs keep alive
+    cdef Py_ssize_t row_bytes, pitch_bytes  # of a padded container
 
     # The node, while pending.
     cdef PyObject* layout  # dense
+    cdef PyObject* nominal  # a dense layout of a reduction's operand, which gives the order of its axes
     cdef PyObject* loop  # borrowed
     cdef int edge_count
-    cdef int weight, cost  # upper bounds on the nodes and the work behind one element
-    cdef bint reduces  # this node or one behind it is a reduction
     cdef bint in_lanes  # a reduction's order; see _ops/order.pxd
     cdef uint64_t reduced_axes  # a bit for each of the operand's
-    cdef PyObject* nominal  # a dense layout of the operand, which gives the order of those axes
     cdef Edge edges[MAX_OPERANDS]
 
     # Notes of the planner and of graph walks.

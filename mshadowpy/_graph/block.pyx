@@ -65,36 +65,53 @@ cdef inline void note_if_orphan(Block block) noexcept:
         add_orphan(block)
 
 
+cdef inline void let_go_of_block(PyObject* block) noexcept:
+    if drop_last_reference(block):
+        destroy_block(block)
+
+
+cdef inline PyObject* unlink(Edge* edge) noexcept:
+    """Take an edge out of its operand's list, and return its reference to that block."""
+    if edge.block:
+        edge.link[0] = edge.next_reader
+        if edge.next_reader:
+            edge.next_reader.link = edge.link
+        (<Block>edge.block).reader_count -= 1
+        let_go(edge.layout)
+    return edge.block
+
+
 cdef inline void release_edges(PyObject* block) noexcept:
-    cdef PyObject* operands[MAX_OPERANDS]
-    cdef Edge* edge
-    cdef int position, count = (<Block>block).edge_count
+    cdef int count = (<Block>block).edge_count
     (<Block>block).edge_count = 0
     # Freeing an operand can run any Python code, so the lists are put right first.
-    for position in range(count):
-        edge = &(<Block>block).edges[position]
-        operands[position] = edge.block
-        if edge.block:
-            edge.link[0] = edge.next_reader
-            if edge.next_reader:
-                edge.next_reader.link = edge.link
-            (<Block>edge.block).reader_count -= 1
-            let_go(edge.layout)
-    for position in range(count):
-        Py_XDECREF(operands[position])
+    cdef PyObject* first = unlink(&(<Block>block).edges[0]) if count > 0 else NULL
+    cdef PyObject* second = unlink(&(<Block>block).edges[1]) if count > 1 else NULL
+    cdef PyObject* third = unlink(&(<Block>block).edges[2]) if count > 2 else NULL
+    if first:
+        let_go_of_block(first)
+    if second:
+        let_go_of_block(second)
+    if third:
+        let_go_of_block(third)
+
+
+cdef void release_memory(PyObject* block) noexcept:
+    cdef PyObject* owner = (<Block>block).owner
+    if (<Block>block).orphan_place:
+        remove_orphan(<Block>block)
+    if owner == NULL:
+        give((<Block>block).data, (<Block>block).size_bytes)
+    (<Block>block).data = NULL
+    (<Block>block).owner = NULL
+    (<Block>block).writers = 0
+    Py_XDECREF(owner)
 
 
 cdef void destroy_block(PyObject* block) noexcept:
     """Leave a block's fields as those of a new one, apart from what no code reads before it sets it."""
-    cdef PyObject* owner = (<Block>block).owner
     if (<Block>block).data:
-        if (<Block>block).orphan_place:
-            remove_orphan(<Block>block)
-        if owner == NULL:
-            give((<Block>block).data, (<Block>block).size_bytes)
-        (<Block>block).data = NULL
-        (<Block>block).owner = NULL
-        (<Block>block).writers = 0
+        release_memory(block)
     release_edges(block)
     Py_XDECREF((<Block>block).layout)
     Py_XDECREF((<Block>block).nominal)
@@ -108,7 +125,6 @@ cdef void destroy_block(PyObject* block) noexcept:
         spares.block_count += 1
     else:
         PyObject_Free(block)
-    Py_XDECREF(owner)
 
 
 cdef void destroy_view(PyObject* view) noexcept:

@@ -1,10 +1,12 @@
 cimport cython
+from cpython.object cimport PyObject
 
 from mshadowpy._ops.dtypes cimport DType
 
 
 cdef enum:
     MAX_DIMS = 64  # NumPy's
+    RESULT_BITS = 9
 
 
 @cython.final
@@ -23,11 +25,19 @@ cdef class Layout:
     cdef bint c_ordered  # the strides do not rise from one axis to the next
     cdef bint is_result  # an element-wise operation on it alone gives the same strides
     cdef bint aligned  # every stride is, for the dtype
-    cdef Layout _result  # what an element-wise operation on this alone gives, where that is another layout
     cdef tuple _shape_tuple
     cdef Py_ssize_t _inline[12]
 
     cdef tuple shape_tuple(self)
+
+
+# What an element-wise operation on two layouts gave, or on one that stands for both. It owns its references.
+cdef struct KnownResult:
+    PyObject* first
+    PyObject* second
+    PyObject* result
+
+cdef KnownResult known_results[1 << RESULT_BITS]
 
 
 # Layouts are immutable, and equal ones are usually one object, so `is` serves as a fast first test.
@@ -72,15 +82,22 @@ cdef inline bint same_layout(Layout a, Layout b) noexcept:
     return True
 
 
-cdef inline bint gives_own_layout(void* dtype, void** operands, int count) noexcept:
-    """Say whether the result has the first operand's layout, where that is plain to see."""
-    if count == 1 or (count == 2 and operands[0] == operands[1]):
-        return (<Layout>operands[0]).is_result and <void*>(<Layout>operands[0]).dtype == dtype
-    return False
+cdef inline KnownResult* result_entry(void* dtype, void* first, void* second) noexcept:
+    cdef unsigned long long digest = <size_t>dtype + <size_t>first + 3 * <size_t>second
+    return &known_results[(digest * 0x9E3779B97F4A7C15ULL) >> (64 - RESULT_BITS)]
+
+
+cdef inline PyObject* known_result(void* dtype, void* first, void* second) noexcept:
+    """The layout of an element-wise result, borrowed; or NULL if it is yet to be found."""
+    if first == second and (<Layout>first).is_result and <void*>(<Layout>first).dtype == dtype:
+        return <PyObject*>first
+    cdef KnownResult* entry = result_entry(dtype, first, second)
+    if entry.first == first and entry.second == second and <void*>(<Layout>entry.result).dtype == dtype:
+        return entry.result
+    return NULL
 
 
 cdef inline Layout result_layout(str name, DType dtype, void** operands, int count):
     """The layout of an element-wise result, from those of its array operands."""
-    if gives_own_layout(<void*>dtype, operands, count):
-        return <Layout>operands[0]
-    return find_result_layout(name, dtype, operands, count)
+    cdef PyObject* known = known_result(<void*>dtype, operands[0], operands[count - 1]) if 1 <= count <= 2 else NULL
+    return <Layout>known if known else find_result_layout(name, dtype, operands, count)

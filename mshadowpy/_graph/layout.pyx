@@ -3,7 +3,9 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.number cimport PyIndex_Check, PyNumber_Index
+from cpython.object cimport PyObject
 from cpython.pyport cimport PY_SSIZE_T_MAX
+from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport uint64_t
 
 from mshadowpy._ops.dtypes cimport DType
@@ -187,37 +189,19 @@ cdef Layout broadcast_layout(str name, DType dtype, void** operands, int count):
     return dense_layout(dtype, ndim, shape, axes)
 
 
-cdef inline bint absorbs(Layout larger, Layout other) noexcept:
-    """Say whether `other` broadcasts to a C-ordered result's layout without changing it."""
-    cdef int axis, lead = larger.ndim - other.ndim
-    if lead < 0 or not (larger.is_result and larger.c_contiguous and other.c_ordered):
-        return False
-    for axis in range(other.ndim):
-        if other.shape[axis] != 1 and other.shape[axis] != larger.shape[lead + axis]:
-            return False
-    return True
-
-
 cdef Layout find_result_layout(str name, DType dtype, void** operands, int count):
-    cdef int index
-    if count == 2:
-        for index in range(2):
-            if (<Layout>operands[index]).dtype is dtype:
-                if absorbs(<Layout>operands[index], <Layout>operands[1 - index]):
-                    return <Layout>operands[index]
-    for index in range(1, count):
-        if operands[index] != operands[0]:
-            return broadcast_layout(name, dtype, operands, count)
-    if count == 0:
-        return dense_layout(dtype, 0, NULL, NULL)
-    cdef Layout first = <Layout>operands[0], result
-    if first._result is not None and first._result.dtype is dtype:
-        return first._result
-    result = broadcast_layout(name, dtype, operands, 1)
-    if not first.dense:  # a result is dense, so these references never form a cycle
-        first._result = result
-    elif result is first:
-        first.is_result = True
+    cdef Layout result = broadcast_layout(name, dtype, operands, count)
+    if not 1 <= count <= 2:
+        return result
+    cdef KnownResult* entry = result_entry(<void*>dtype, operands[0], operands[count - 1])
+    cdef KnownResult former = entry[0]
+    entry[0] = KnownResult(<PyObject*>operands[0], <PyObject*>operands[count - 1], <PyObject*>result)
+    Py_XINCREF(entry.first)
+    Py_XINCREF(entry.second)
+    Py_XINCREF(entry.result)
+    Py_XDECREF(former.first)
+    Py_XDECREF(former.second)
+    Py_XDECREF(former.result)
     return result
 
 

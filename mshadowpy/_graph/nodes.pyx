@@ -8,11 +8,9 @@ from mshadowpy._graph.block cimport (
     INDEX, MAP, MAX_COST, PRODUCT, REDUCE, Block, Edge, State, View, connect, copy_scalar, hold, is_pending, let_go,
     new_stamp, own, points_to_view, scalar_bytes, spares, take_block, take_view
 )
-from mshadowpy._graph.layout cimport (
-    MAX_DIMS, Layout, dense_layout, find_result_layout, gives_own_layout, result_layout
-)
-from mshadowpy._ops.dtypes cimport dtype_at, pack_number
-from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, cast_loop
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, known_result, result_layout
+from mshadowpy._ops.dtypes cimport OPERAND_CODES, WEAK_FLOAT, WEAK_INT, dtype_at, pack_number
+from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, cast_loop
 from mshadowpy._ops.order cimport MIN_KEPT_RUN, MIN_LANES_RUN
 from mshadowpy._storage.memory cimport HOST, device_at, refuse_mixed
 
@@ -42,58 +40,94 @@ cdef int common_device(Loop loop, PyObject** operands, int views) except -1:
     return device
 
 
-cdef inline int build_map(Loop loop, PyObject** operands, PyObject* layout, PyObject** built) except -1:
-    """Set `built` to a new reference, or to NULL if a number does not fit."""
-    cdef void* layouts[MAX_OPERANDS]
-    cdef Edge numbers[MAX_OPERANDS]
-    cdef int position, count = 0, views = 0, device = HOST, arity = loop.arity
-    built[0] = NULL
-    for position in range(arity):
-        if points_to_view(operands[position]):
-            layouts[count] = <void*>(<View>operands[position]).layout
-            count += 1
-            views |= 1 << position
-            device |= (<View>operands[position]).block.device
-        elif not pack_number(operands[position], loop.input_codes[position], scalar_bytes(&numbers[position])):
-            return 0
-    if device != HOST:
-        device = common_device(loop, operands, views)
-    if layout == NULL and gives_own_layout(<PyObject*>loop.result, layouts, count):
-        layout = <PyObject*>layouts[0]
-    cdef PyObject* block
-    if layout:
-        block = start_node(MAP, layout, <PyObject*>loop)
-    else:
-        found = find_result_layout(loop.name, loop.result, layouts, count)
-        block = start_node(MAP, <PyObject*>found, <PyObject*>loop)
-    (<Block>block).device = device
-    (<Block>block).cost = loop.cost
+cdef inline PyObject* link_map(PyObject* loop, PyObject** operands, int arity, int views, Edge* numbers,
+                               PyObject* layout) except NULL:
+    """`views` has a bit for each operand that is one; the others are packed in `numbers`."""
+    cdef PyObject* block = start_node(MAP, layout, loop)
+    cdef int position
+    (<Block>block).cost = (<Loop>loop).cost
     (<Block>block).edge_count = arity
     for position in range(arity):
         if views >> position & 1:
             connect(block, position, operands[position])
         else:
             (<Block>block).edges[position].block = NULL
-            copy_scalar(scalar_bytes(&(<Block>block).edges[position]), &numbers[position], loop.input_codes[position])
-    built[0] = block
-    return 0
+            copy_scalar(scalar_bytes(&(<Block>block).edges[position]), &numbers[position],
+                        (<Loop>loop).input_codes[position])
+    return block
 
 
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout):
     """Without a `layout`, the result gets the one that NumPy would give it."""
-    cdef PyObject* block
-    build_map(loop, operands, NULL if layout is None else <PyObject*>layout, &block)
-    return <Block>own(block) if block else None
+    cdef void* layouts[MAX_OPERANDS]
+    cdef Edge numbers[MAX_OPERANDS]
+    cdef int position, count = 0, views = 0, device = HOST
+    for position in range(loop.arity):
+        if points_to_view(operands[position]):
+            layouts[count] = <void*>(<View>operands[position]).layout
+            count += 1
+            views |= 1 << position
+            device |= (<View>operands[position]).block.device
+        elif not pack_number(operands[position], loop.input_codes[position], scalar_bytes(&numbers[position])):
+            return None
+    if device != HOST:
+        device = common_device(loop, operands, views)
+    if layout is None:
+        layout = result_layout(loop.name, loop.result, layouts, count)
+    cdef PyObject* block = link_map(<PyObject*>loop, operands, loop.arity, views, numbers, <PyObject*>layout)
+    (<Block>block).device = device
+    return <Block>own(block)
 
 
-cdef object map_view(Loop loop, PyObject** operands):
-    cdef PyObject* block
-    build_map(loop, operands, NULL, &block)
-    if block == NULL or spares.view_count == 0 or (<Block>block).size_bytes == 0:
-        return view_of(<Block>own(block)) if block else None
-    cdef PyObject* view = take_view(block, (<Block>block).layout, 0, 0)
+cdef inline PyObject* usual_map(Operation operation, PyObject** operands, int arity, int views) except? NULL:
+    """Its callers give constants for `arity` and `views`, so each gets straight code."""
+    cdef Edge numbers[2]
+    cdef int position, key = 0, weight = 0, unusual = operation.loops == NULL
+    for position in range(arity - 1, -1, -1):
+        key *= OPERAND_CODES
+        if views >> position & 1:
+            key += (<View>operands[position]).layout.dtype.code
+            weight += (<View>operands[position]).block.weight
+            unusual |= (<View>operands[position]).block.writers | (<View>operands[position]).block.device
+        elif type(<object>operands[position]) is float:
+            key += WEAK_FLOAT
+        elif type(<object>operands[position]) is int:
+            key += WEAK_INT
+        else:
+            return NULL
+    if unusual or weight >= MAX_NODES or operation.loops[key] == NULL:
+        return NULL
+    cdef PyObject* loop = operation.loops[key]
+    for position in range(arity):
+        if not views >> position & 1:
+            if not pack_number(operands[position], (<Loop>loop).input_codes[position], scalar_bytes(&numbers[position])):
+                return NULL
+    cdef PyObject* layout = known_result(<void*>(<Loop>loop).result, <void*>(<View>operands[~views & 1]).layout,
+                                         <void*>(<View>operands[views >> 1]).layout)
+    if layout == NULL or (<Layout>layout).size == 0 or (<Layout>layout).ndim == 0:
+        return NULL
+    if spares.block_count == 0 or spares.view_count == 0:
+        return NULL
+    cdef PyObject* block = link_map(loop, operands, arity, views, numbers, layout)
+    cdef PyObject* view = take_view(block, layout, 0, 0)
     let_go(block)
-    return own(view)
+    return view
+
+
+cdef PyObject* usual_unary(Operation operation, PyObject* x) except? NULL:
+    return usual_map(operation, &x, 1, 1) if points_to_view(x) else NULL
+
+
+cdef PyObject* usual_binary(Operation operation, PyObject* a, PyObject* b) except? NULL:
+    cdef PyObject* operands[2]
+    operands[:] = [a, b]
+    if operation.inspects:
+        return NULL
+    if not points_to_view(a):
+        return usual_map(operation, operands, 2, 2) if points_to_view(b) else NULL
+    if points_to_view(b):
+        return usual_map(operation, operands, 2, 3)
+    return NULL if operation.simplifies else usual_map(operation, operands, 2, 1)
 
 
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):

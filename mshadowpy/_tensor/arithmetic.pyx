@@ -5,9 +5,10 @@ import operator
 cimport cython
 from cpython.object cimport PyObject
 
-from mshadowpy._graph.block cimport VALUE, View, is_view
+from mshadowpy._graph.block cimport VALUE, View, is_view, own
+from mshadowpy._graph.nodes cimport usual_binary
 from mshadowpy._ops.dtypes cimport is_python_number
-from mshadowpy._tensor.elementwise cimport Function, apply, apply_into, function_named
+from mshadowpy._tensor.elementwise cimport Function, apply, apply_any, apply_into, function_named
 from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
 from mshadowpy._tensor.matmul cimport matmul
 from mshadowpy._tensor.placement cimport on_host
@@ -36,11 +37,19 @@ cdef object unary(Operator spelling, View x):
     return run_numpy(spelling.eager, (x,), None, True) if result is None else result
 
 
-cdef inline object binary(Operator spelling, object a, object b):
+cdef object any_binary(Operator spelling, object a, object b):
     cdef PyObject* operands[2]
     operands[:] = [<PyObject*>a, <PyObject*>b]
-    result = apply(spelling.function, operands)
+    if spelling is MULTIPLY and (type(a) is list or type(b) is list or type(a) is tuple or type(b) is tuple):
+        if (<View>(a if isinstance(a, View) else b)).flags & VALUE:  # a scalar repeats a sequence
+            return run_numpy(operator.mul, (a, b), None, True)
+    result = apply_any(spelling.function, operands)
     return run_numpy(spelling.eager, (a, b), None, True) if result is None else result
+
+
+cdef inline object binary(void* spelling, object a, object b):
+    cdef PyObject* usual = usual_binary(<Function>(<Operator>spelling).function, <PyObject*>a, <PyObject*>b)
+    return own(usual) if usual else any_binary(<Operator>spelling, a, b)
 
 
 cdef object in_place(Operator spelling, View target, void* other):
@@ -79,13 +88,6 @@ cdef Function SQUARE = function_named("square"), SQRT = function_named("sqrt")
 cdef Function RECIPROCAL = function_named("reciprocal")
 
 
-cdef inline object multiply(object a, object b):
-    if type(a) is list or type(b) is list or type(a) is tuple or type(b) is tuple:
-        if (<View>(a if isinstance(a, View) else b)).flags & VALUE:  # a scalar repeats a sequence
-            return run_numpy(operator.mul, (a, b), None, True)
-    return binary(MULTIPLY, a, b)
-
-
 cdef object power(View base, object exponent):
     """For three exponents NumPy's operator calls another function, whose dtype or bits can differ from power's."""
     cdef PyObject* operand = <PyObject*>base
@@ -96,7 +98,7 @@ cdef object power(View base, object exponent):
     elif type(exponent) is float and exponent == 0.5 and inexact:
         function = SQRT
     result = None if function is None or base.flags & VALUE else apply(function, &operand)
-    return binary(POWER, base, exponent) if result is None else result
+    return binary(<void*>POWER, base, exponent) if result is None else result
 
 
 @cython.no_gc
@@ -105,67 +107,67 @@ cdef class Arithmetic(View):
     """A view with ndarray's operators. A binary one serves both sides, as in the C API."""
 
     def __add__(a, b):
-        return binary(ADD, a, b)
+        return binary(<void*>ADD, a, b)
 
     def __iadd__(self, other):
         return in_place(ADD, self, <void*>other)
 
     def __sub__(a, b):
-        return binary(SUBTRACT, a, b)
+        return binary(<void*>SUBTRACT, a, b)
 
     def __isub__(self, other):
         return in_place(SUBTRACT, self, <void*>other)
 
     def __mul__(a, b):
-        return multiply(a, b)
+        return binary(<void*>MULTIPLY, a, b)
 
     def __imul__(self, other):
         return in_place(MULTIPLY, self, <void*>other)
 
     def __truediv__(a, b):
-        return binary(DIVIDE, a, b)
+        return binary(<void*>DIVIDE, a, b)
 
     def __itruediv__(self, other):
         return in_place(DIVIDE, self, <void*>other)
 
     def __floordiv__(a, b):
-        return binary(FLOOR_DIVIDE, a, b)
+        return binary(<void*>FLOOR_DIVIDE, a, b)
 
     def __ifloordiv__(self, other):
         return in_place(FLOOR_DIVIDE, self, <void*>other)
 
     def __mod__(a, b):
-        return binary(REMAINDER, a, b)
+        return binary(<void*>REMAINDER, a, b)
 
     def __imod__(self, other):
         return in_place(REMAINDER, self, <void*>other)
 
     def __and__(a, b):
-        return binary(AND, a, b)
+        return binary(<void*>AND, a, b)
 
     def __iand__(self, other):
         return in_place(AND, self, <void*>other)
 
     def __or__(a, b):
-        return binary(OR, a, b)
+        return binary(<void*>OR, a, b)
 
     def __ior__(self, other):
         return in_place(OR, self, <void*>other)
 
     def __xor__(a, b):
-        return binary(XOR, a, b)
+        return binary(<void*>XOR, a, b)
 
     def __ixor__(self, other):
         return in_place(XOR, self, <void*>other)
 
     def __lshift__(a, b):
-        return binary(LEFT_SHIFT, a, b)
+        return binary(<void*>LEFT_SHIFT, a, b)
 
     def __ilshift__(self, other):
         return in_place(LEFT_SHIFT, self, <void*>other)
 
     def __rshift__(a, b):
-        return binary(RIGHT_SHIFT, a, b)
+        return binary(<void*>RIGHT_SHIFT, a, b)
 
     def __irshift__(self, other):
         return in_place(RIGHT_SHIFT, self, <void*>other)
@@ -173,7 +175,7 @@ cdef class Arithmetic(View):
     def __pow__(a, b, modulus):
         if modulus is not None:
             return NotImplemented
-        return power(<View>a, b) if is_view(a) else binary(POWER, a, b)
+        return power(<View>a, b) if is_view(a) else binary(<void*>POWER, a, b)
 
     def __ipow__(Arithmetic self, other):
         if self.layout.dtype.kind == c'c':
@@ -183,7 +185,7 @@ cdef class Arithmetic(View):
     def __divmod__(a, b):
         if not (is_view(a) or is_python_number(a)) or not (is_view(b) or is_python_number(b)):
             return run_numpy(divmod, (a, b), None, True)
-        return binary(FLOOR_DIVIDE, a, b), binary(REMAINDER, a, b)
+        return binary(<void*>FLOOR_DIVIDE, a, b), binary(<void*>REMAINDER, a, b)
 
     def __matmul__(a, b):
         return matmul(a, b)
@@ -204,7 +206,7 @@ cdef class Arithmetic(View):
         return unary(INVERT, self)
 
     def __richcmp__(self, other, int comparison):
-        return binary(<Operator>COMPARISONS[comparison], self, other)
+        return binary(<void*>COMPARISONS[comparison], self, other)
 
     def __hash__(self):
         if not self.flags & VALUE:

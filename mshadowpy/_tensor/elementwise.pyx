@@ -8,7 +8,7 @@ from libc.math cimport frexp
 
 from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole, points_to_view
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
-from mshadowpy._graph.nodes cimport MAX_NODES, map_node, map_view
+from mshadowpy._graph.nodes cimport map_node
 from mshadowpy._ops.dtypes cimport (
     BOOL, FLOAT32, FLOAT64, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, is_python_number,
     scalar_dtype
@@ -110,6 +110,7 @@ cdef Function REMAINDER = by_name["remainder"], BITWISE_AND = by_name["bitwise_a
 cdef Function RIGHT_SHIFT = by_name["right_shift"]
 for _name in ("power", "divide", "floor_divide", "remainder"):
     (<Function>by_name[_name]).simplifies = True
+POWER.inspects = True
 cdef dict REAL_POWERS = {0.5: by_name["sqrt"], -1: by_name["reciprocal"], 1: by_name["positive"]}
 REAL_POWERS.update({n: register(f"power{n}", 2, np.power, np.power) for n in INTEGER_POWERS})
 
@@ -284,21 +285,15 @@ cdef View apply_to_foreign(Function function, list operands):
     return view
 
 
-cdef object apply(Function function, PyObject** operands):
+cdef object apply_any(Function function, PyObject** operands):
     cdef bint foreign = False
     cdef int key = operand_key(function.arity, operands, &foreign)
     cdef View view
     if key < 0 or foreign:
         converted = as_operands(function.arity, operands)
         view = None if converted is None else apply_to_foreign(function, converted)
-    elif function.loops == NULL or function.loops[key] == NULL or function.simplifies:
-        view = build(function, operands, None)
     else:
-        result = map_view(<Loop>function.loops[key], operands)
-        if result is None or ((<View>result).block.weight <= MAX_NODES and (<View>result).layout.ndim):
-            return result
-        view = <View>result
-        keep_cap(view.block)
+        view = build(function, operands, None)
     if view is None or view.layout.ndim or function.arity == 3:  # `where` gives an array even with no axes
         return view
     return finish(view)

@@ -1,4 +1,6 @@
-from mshadowpy._plan.domain cimport MAX_AXES
+from libc.stdint cimport uint64_t
+
+from mshadowpy._plan.domain cimport MAX_AXES, Domain
 from mshadowpy._plan.lowering cimport Lowering
 
 
@@ -21,5 +23,6 @@ cdef struct Geometry:
     bint transposed  # some access is
 
 
+cdef void gather_axes(const Domain* domain, uint64_t chosen, Group* group) noexcept
 # Also completes the lowering's key.
 cdef void arrange(Lowering lowering, Geometry* geometry) noexcept

@@ -9,6 +9,9 @@ from mshadowpy._plan.domain cimport Domain
 
 cdef enum:
     MAX_VALUES = 4096
+    # A later pass of the same evaluation computes a large block again, until it has spent what storing it costs.
+    STORING_COST = 32
+    LARGE_BLOCK_BYTES = 1 << 18
 
 cdef enum Role:
     CONSTANT  # a scalar, or an index, whose `data` counts bytes from the first element
@@ -25,6 +28,11 @@ cdef struct Access:
     int strides  # an entry of the domain's
     int value
 
+# An operand that an access reads. Operands that are the same elements share one access.
+cdef struct Source:
+    Edge* edge
+    int access
+
 
 # Everything in it is borrowed from the graph, so it is void as soon as any Python code has run.
 cdef class Lowering:
@@ -33,9 +41,10 @@ cdef class Lowering:
     cdef uint8_t* dtypes  # of each value
     cdef uint8_t* after_fold  # of each value: it depends on a reduction
     cdef Access* accesses
+    cdef Source* sources
     cdef char* scalars
     cdef PyObject** visited  # the pending blocks that the pass computes
-    cdef int value_count, access_count, scalar_bytes, visited_count, fill_count, write_count
+    cdef int value_count, access_count, source_count, scalar_bytes, visited_count, fill_count, write_count
     cdef int device
     cdef bint in_lanes
     cdef bint phased  # a tile must hold all of the reduced axes
@@ -54,3 +63,17 @@ cdef class Lowering:
     cdef int finish(self) except -1
     cdef bint fills(self, list blocks) noexcept
     cdef void mark_fused(self) noexcept
+
+
+cdef void* reserve(size_t size_bytes) except NULL  # for PyMem_Free
+
+
+cdef inline bint computed_before(Block block, uint64_t evaluation) noexcept:
+    """Say whether a pending block is to be stored, since an earlier pass has had to compute it too."""
+    if not block.fused_in or block.cost == 0:
+        return False
+    return block.fused_in != evaluation or block.size_bytes < LARGE_BLOCK_BYTES or block.spent > STORING_COST
+
+
+cdef inline bint outlives_pass(Block block, int visits) noexcept:
+    return block.handles or visits < block.reader_count

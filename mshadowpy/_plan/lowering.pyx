@@ -24,9 +24,6 @@ cdef enum:
     ENOUGH_STRIDES = MAX_STRIDES - 5 * MAX_NODES
     # Costs, as in _ops/table.py.
     CHEAP = 3  # computed again for each view or broadcast that reads it
-    # A later pass of the same evaluation computes a large block again, until it has spent what storing it costs.
-    STORING_COST = 32
-    LARGE_BLOCK_BYTES = 1 << 18
     SMALL_PASS = 4096  # points; below this a further pass costs more than repeated work
     # How long the reduced axes may be for a tile to hold them whole, so that several phases read memory once.
     WHOLE_ROW = 1 << 14
@@ -52,6 +49,7 @@ cdef class Lowering:
         self.dtypes = <uint8_t*>reserve(2 * MAX_VALUES)
         self.after_fold = self.dtypes + MAX_VALUES
         self.accesses = <Access*>reserve(MAX_VALUES * sizeof(Access))
+        self.sources = <Source*>reserve(MAX_VALUES * sizeof(Source))
         self.scalars = <char*>reserve(MAX_VALUES * MAX_ITEMSIZE)
         self.visited = <PyObject**>reserve(MAX_VALUES * sizeof(PyObject*))
         self.domain.maps = <IndexMap*>reserve((MAX_MAPS + 1) * sizeof(IndexMap))
@@ -64,6 +62,7 @@ cdef class Lowering:
         PyMem_Free(self.codes)
         PyMem_Free(self.dtypes)
         PyMem_Free(self.accesses)
+        PyMem_Free(self.sources)
         PyMem_Free(self.scalars)
         PyMem_Free(self.visited)
         PyMem_Free(self.domain.maps)
@@ -73,7 +72,8 @@ cdef class Lowering:
         """Start a pass whose roots have the shape of `layout`. `cuts` must be empty."""
         start_domain(&self.domain, layout)
         self.value_count = 1
-        self.access_count = self.scalar_bytes = self.visited_count = self.fill_count = self.write_count = 0
+        self.access_count = self.source_count = self.scalar_bytes = self.visited_count = 0
+        self.fill_count = self.write_count = 0
         self.phased = self.in_fold = False
         self.expanded = NULL
         self.points = layout.size
@@ -108,7 +108,7 @@ cdef class Lowering:
         cdef PyObject* block
         for position in range(self.visited_count):
             block = self.visited[position]
-            again = computed_before(self, <Block>block)
+            again = computed_before(<Block>block, self.evaluation)
             if not (again or (<Block>block).wanted) or (<Block>block).seen_value == CUT:
                 continue
             layout = <Layout>(<Block>block).layout
@@ -136,7 +136,7 @@ cdef class Lowering:
         cdef PyObject* block
         for position in range(self.visited_count):
             block = self.visited[position]
-            if (<Block>block).handles or (<Block>block).visits < (<Block>block).reader_count:
+            if outlives_pass(<Block>block, (<Block>block).visits):
                 if (<Block>block).fused_in != self.evaluation:
                     (<Block>block).spent = 0
                 (<Block>block).spent = min((<Block>block).spent + (<Block>block).cost, <int>MAX_COST)
@@ -145,12 +145,6 @@ cdef class Lowering:
 
 cdef inline bint is_small(Lowering self) noexcept:
     return self.value_count < ENOUGH_VALUES and self.domain.strides_count < ENOUGH_STRIDES
-
-
-cdef inline bint computed_before(Lowering self, Block block) noexcept:
-    if not block.fused_in or block.cost == 0:
-        return False
-    return block.fused_in != self.evaluation or block.size_bytes < LARGE_BLOCK_BYTES or block.spent > STORING_COST
 
 
 cdef inline int add_value(Lowering self, int head, int a, int b, int c, int dtype, bint after_fold) noexcept:
@@ -170,6 +164,12 @@ cdef inline int add_access(Lowering self, int value, char* data, PyObject* block
     self.accesses[self.access_count] = Access(data, block, role, strides, value)
     self.access_count += 1
     return value
+
+
+cdef inline void add_source(Lowering self, Edge* edge, int access) noexcept:
+    if self.source_count < MAX_VALUES:
+        self.sources[self.source_count] = Source(edge, access)
+        self.source_count += 1
 
 
 cdef void add_store(Lowering self, int value, Block block, char* data, Layout layout, int map, Role role) noexcept:
@@ -200,11 +200,13 @@ cdef inline int visit_scalar(Lowering self, Edge* edge, int dtype) noexcept:
     cdef char* copy = self.scalars + self.scalar_bytes
     copy_scalar(copy, edge, dtype)
     self.scalar_bytes += MAX_ITEMSIZE
+    add_source(self, edge, self.access_count)
     return add_access(self, add_value(self, LOAD, dtype, 0, 0, dtype, False), copy, NULL, CONSTANT, NO_STRIDES)
 
 
-cdef inline int visit_memory(Lowering self, Block block, int dtype, int strides, Py_ssize_t offset) except -1:
-    cdef int position
+cdef inline int visit_memory(Lowering self, Edge* edge, int strides, Py_ssize_t offset) except -1:
+    cdef Block block = <Block>edge.block
+    cdef int position, dtype = (<Layout>edge.layout).dtype.code
     cdef Access* known
     if block.data == NULL and not self.dry:
         block.ensure_memory()
@@ -214,8 +216,10 @@ cdef inline int visit_memory(Lowering self, Block block, int dtype, int strides,
             known = &self.accesses[position]
             if known.data == data and known.strides == strides and known.block == <PyObject*>block:
                 if known.role == READ:
+                    add_source(self, edge, position)
                     return known.value
     block.stamp = self.stamp
+    add_source(self, edge, self.access_count)
     return add_access(self, add_value(self, LOAD, dtype, 0, 0, dtype, False), data, <PyObject*>block, READ, strides)
 
 
@@ -234,6 +238,7 @@ cdef int visit_address(Lowering self, Edge* edge, Layout reader, int map) except
     if not self.dry:
         block.ensure_memory()
     cdef char* data = block.data + edge.offset + start_offset(indices, <Layout>edge.layout)
+    add_source(self, edge, self.access_count)
     return add_access(self, add_value(self, INDEX_VALUE, INT64, 0, 0, INT64, False), data, edge.block, GATHER,
                       find_strides(&self.domain, map, <Layout>edge.layout))
 
@@ -252,7 +257,7 @@ cdef int visit_edge(Lowering self, Edge* edge, Layout reader, int map) except -1
     cdef int strides = find_strides(&self.domain, map, <Layout>layout)
     cdef Py_ssize_t offset = edge.offset + (start_offset(indices, <Layout>layout) if indices.shifted else 0)
     if not pending:
-        return visit_memory(self, <Block>block, (<Layout>layout).dtype.code, strides, offset)
+        return visit_memory(self, edge, strides, offset)
     cdef Layout whole = <Layout>(<Block>block).layout
     if (<Layout>layout).dtype is not whole.dtype:
         return cut(self, <Block>block)

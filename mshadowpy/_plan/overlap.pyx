@@ -1,7 +1,7 @@
 """Finds, by address, whether a pass would read or write again what it has written."""
 
 from mshadowpy._graph.block cimport Block
-from mshadowpy._plan.domain cimport Domain, Strides
+from mshadowpy._plan.domain cimport Domain
 from mshadowpy._plan.lowering cimport CONSTANT, FILL, GATHER, READ, WRITE, Access, Lowering
 from mshadowpy._storage.system cimport magnitude
 
@@ -14,17 +14,6 @@ cdef bint same_elements(const Domain* domain, const Access* a, const Access* b) 
         if domain.strides[a.strides].along[axis] != domain.strides[b.strides].along[axis]:
             return False
     return True
-
-
-cdef inline char* reach(const Domain* domain, const Access* access, int sign, Py_ssize_t period) noexcept:
-    """The lowest address of the access, or the end of its highest element; less any steps of whole periods."""
-    cdef const Strides* strides = &domain.strides[access.strides]
-    cdef char* address = access.data + (strides.itemsize if sign > 0 else 0)
-    cdef int axis
-    for axis in range(domain.count):
-        if strides.along[axis] * sign > 0 and (period == 0 or strides.along[axis] % period):
-            address += strides.along[axis] * (domain.extents[axis] - 1)
-    return address
 
 
 cdef inline Py_ssize_t width(const Domain* domain, const Access* access, Py_ssize_t period) noexcept:

@@ -6,6 +6,14 @@ from mshadowpy._plan.lowering cimport Access
 from mshadowpy._runtime.tiling cimport Tiling
 
 
+# What follows from a program, a geometry and a number of threads.
+cdef struct Setup:
+    int threads  # 0 until the rest is found
+    bint stream
+    bint outer_first  # consecutive tiles differ in their outer position, so that packed operands are reused
+    Py_ssize_t frame_bytes
+    Tiling tiling
+
 # One program, over all the tiles of a pass. The launch owns everything that it points to.
 cdef struct Job:
     PyObject* program
@@ -13,16 +21,13 @@ cdef struct Job:
     const Access* accesses
     const Strides* strides
     int access_count, strides_count
-    Tiling tiling
-    bint stream
-    bint outer_first  # consecutive tiles differ in their outer position, so that packed operands are reused
+    Setup setup
     # Of a split reduction: the results of its pieces, each laid out as (outer, piece, kept).
     bint finishing  # this job reads them; otherwise it writes them
     Py_ssize_t pieces
     char** partials
     const Py_ssize_t* partial_itemsizes
     char* frames  # the scratch of each worker
-    Py_ssize_t frame_bytes
 
 
 cdef Py_ssize_t frame_size(const Job* job) noexcept nogil

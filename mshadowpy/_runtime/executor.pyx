@@ -45,11 +45,11 @@ cdef Py_ssize_t lay_out_frame(const Job* job, char* start) noexcept nogil:
     size = round_up(size + (<Program>job.program).stage_count * sizeof(Packed), LINE_BYTES)
     for position in range((<Program>job.program).buffer_count):
         buffer = &(<Program>job.program).buffers[position]
-        pitch = buffer.itemsize * (job.tiling.pitch if buffer.varies & COLS else 1)
+        pitch = buffer.itemsize * (job.setup.tiling.pitch if buffer.varies & COLS else 1)
         if start:
             frame.slots[(<Program>job.program).argument_count + position] = Operand(
                 start + size, pitch if buffer.varies & ROWS else 0, buffer.itemsize if buffer.varies & COLS else 0)
-        rows = job.tiling.tile_rows if buffer.varies & COLS else round_up(job.tiling.tile_rows, ROW_PADDING)
+        rows = job.setup.tiling.tile_rows if buffer.varies & COLS else round_up(job.setup.tiling.tile_rows, ROW_PADDING)
         size += round_up(pitch * (rows if buffer.varies & ROWS else 1 if buffer.varies else ROW_PADDING), LINE_BYTES)
         size += GAP_BYTES
     if start:
@@ -60,11 +60,11 @@ cdef Py_ssize_t lay_out_frame(const Job* job, char* start) noexcept nogil:
 cdef inline Py_ssize_t partial_count(const Job* job) noexcept nogil:
     """The room that one reduction needs for the results of a tile's pieces, and of theirs."""
     cdef bint along = job.geometry.reduced == COLS
-    cdef Py_ssize_t length = job.tiling.tile_cols if along else job.tiling.tile_rows, rounds = 0
+    cdef Py_ssize_t length = job.setup.tiling.tile_cols if along else job.setup.tiling.tile_rows, rounds = 0
     while length > piece_length(job):
         length = ceil_div(length, piece_length(job))
         rounds += length
-    return round_up(rounds * (job.tiling.tile_rows if along else job.tiling.tile_cols), LINE_BYTES)
+    return round_up(rounds * (job.setup.tiling.tile_rows if along else job.setup.tiling.tile_cols), LINE_BYTES)
 
 
 cdef Py_ssize_t frame_size(const Job* job) noexcept nogil:
@@ -183,7 +183,7 @@ cdef inline void compute(const Job* job, Frame* frame, const Stage* stage, const
         if job.geometry.reduced == ROWS and rows > CHAIN:
             run_long_fold(job, frame, stage, rows, cols)
             return
-    cdef bint streams = job.stream and stage.stream_count and not stage.fold_count
+    cdef bint streams = job.setup.stream and stage.stream_count and not stage.fold_count
     if streams and cols >= MIN_STREAMED_COLS:
         run_streaming(frame, stage, rows, cols)
     else:
@@ -193,7 +193,7 @@ cdef inline void compute(const Job* job, Frame* frame, const Stage* stage, const
 cdef inline void bind_partials(const Job* job, Operand* slots, const Tile* tile, Py_ssize_t outer,
                                Py_ssize_t piece) noexcept nogil:
     cdef bint along = job.geometry.reduced == COLS
-    cdef Py_ssize_t itemsize, kept = job.tiling.rows if along else job.tiling.cols
+    cdef Py_ssize_t itemsize, kept = job.setup.tiling.rows if along else job.setup.tiling.cols
     cdef Py_ssize_t first = (outer * job.pieces + piece) * kept + (tile.first_row if along else tile.first_col)
     cdef int position
     for position in range((<Program>job.program).argument_count - job.access_count):
@@ -209,7 +209,6 @@ cdef void fetch_job(const Job* job) noexcept nogil:
     cdef int position
     prefetch(&job.frames)
     prefetch(job.program)
-    prefetch(<char*>job.program + LINE_BYTES)
     prefetch(&job.geometry.outer)
     prefetch(&job.geometry.reduced)
     for position in range(job.strides_count):
@@ -225,18 +224,18 @@ cdef void run_tile(void* untyped, int worker, Py_ssize_t number, bint is_first) 
     cdef const Geometry* geometry = job.geometry
     if is_first and worker:
         fetch_job(job)
-    cdef Frame* frame = <Frame*>(job.frames + worker * job.frame_bytes)
+    cdef Frame* frame = <Frame*>(job.frames + worker * job.setup.frame_bytes)
     if is_first:
         lay_out_frame(job, <char*>frame)
 
-    cdef Py_ssize_t outer = divide(&number, geometry.outer.length) if job.outer_first else 0
-    cdef Py_ssize_t col_tile = divide(&number, job.tiling.col_tiles), row_tile = divide(&number, job.tiling.row_tiles)
+    cdef Py_ssize_t outer = divide(&number, geometry.outer.length) if job.setup.outer_first else 0
+    cdef Py_ssize_t col_tile = divide(&number, job.setup.tiling.col_tiles), row_tile = divide(&number, job.setup.tiling.row_tiles)
     cdef Tile tile
     outer += number
-    tile.first_row = row_tile * job.tiling.tile_rows
-    tile.first_col = col_tile * job.tiling.tile_cols
-    tile.rows = min(job.tiling.tile_rows, job.tiling.rows - tile.first_row)
-    tile.cols = min(job.tiling.tile_cols, job.tiling.cols - tile.first_col)
+    tile.first_row = row_tile * job.setup.tiling.tile_rows
+    tile.first_col = col_tile * job.setup.tiling.tile_cols
+    tile.rows = min(job.setup.tiling.tile_rows, job.setup.tiling.rows - tile.first_row)
+    tile.cols = min(job.setup.tiling.tile_cols, job.setup.tiling.cols - tile.first_col)
 
     cdef const Strides* strides
     cdef char* data

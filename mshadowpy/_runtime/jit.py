@@ -20,10 +20,10 @@ from mshadowpy._runtime.routine import Routine, kernel_routine
 SHOW_IR = int(os.environ.get("MSHADOWPY_DEBUG") or 0) > 1
 
 # llvmlite has one lock for the process, and nothing resets it after a fork; so a fork waits for a compilation.
-_compiling = threading.RLock()
+compiling = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+        before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release
     )
 
 
@@ -40,7 +40,7 @@ class Compiler:
     def machine_code(self, text: str) -> bytes:
         """Return the object file for a module's IR."""
         # A context keeps every constant that it has seen, so each module gets its own.
-        with _compiling, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        with compiling, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.verify()
             return bytes(self._machine.emit_object(module))
 
@@ -49,7 +49,7 @@ class Compiler:
         if SHOW_IR:
             print(text, file=sys.stderr)
         code = disk_cache.fetch(f"{llvmlite.__version__} {self.target}\n{text}", lambda: self.machine_code(text))
-        with _compiling:
+        with compiling:
             # The engine owns the code, and frees it when the last routine is dropped. It compiles nothing itself.
             empty = llvm.parse_assembly("")
             engine = llvm.create_mcjit_compiler(empty, self._llvm_target.create_target_machine(opt=0, jit=True))

@@ -1,15 +1,17 @@
 cimport cython
+from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport Block
 from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._plan.lowering cimport Lowering
+from mshadowpy._plan.pattern cimport Request
 from mshadowpy._runtime.executor cimport Job
 from mshadowpy._runtime.program cimport Program
 
 
 @cython.final
 cdef class Launch(Lowering):
-    cdef Geometry geometry
+    cdef Request request  # its count is 0 unless the caller has tried `replay`
     cdef Job job
     cdef char** buffers  # for the blocks that it fills, then for the results of pieces
     cdef Py_ssize_t* sizes
@@ -17,8 +19,10 @@ cdef class Launch(Lowering):
     cdef char* arena
     cdef Py_ssize_t arena_bytes
     cdef unsigned long thread
+    cdef Geometry geometry
 
     cdef bytes key(self)
+    cdef bint replay(self, uint64_t evaluation) except -1
     cdef bint run(self) except -1
 
 

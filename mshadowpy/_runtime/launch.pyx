@@ -10,7 +10,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from mshadowpy._graph.block cimport MEMORY, Block, is_pending
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
@@ -18,9 +18,10 @@ from mshadowpy._plan.codes cimport COLS, Code
 from mshadowpy._plan.geometry cimport Geometry, arrange
 from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering
 from mshadowpy._runtime.accelerator cimport Accelerator
-from mshadowpy._runtime.executor cimport Job, frame_size, run_tile
+from mshadowpy._runtime.executor cimport Job, Setup, frame_size, run_tile
 from mshadowpy._runtime.plans cimport Plan, find_plan, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
+from mshadowpy._runtime.recipes cimport Recipe, find_recipe, note_lowered
 from mshadowpy._runtime.threads cimport run_tiles, threads_for
 from mshadowpy._runtime.tiling cimport choose_tiles
 from mshadowpy._storage.memory cimport HOST, device_at
@@ -50,9 +51,7 @@ cdef class Launch(Lowering):
         self.sizes = <Py_ssize_t*>PyMem_Malloc(2 * MAX_VALUES * sizeof(Py_ssize_t))
         if self.buffers == NULL or self.sizes == NULL:
             raise MemoryError()
-        self.job.geometry = &self.geometry
         self.job.accesses = self.accesses
-        self.job.strides = self.domain.strides
 
     def __dealloc__(self):
         PyMem_Free(self.buffers)
@@ -62,6 +61,18 @@ cdef class Launch(Lowering):
     cdef bytes key(self):
         arrange(self, &self.geometry)
         return PyBytes_FromStringAndSize(<char*>self.codes, self.value_count * sizeof(Code))
+
+    cdef bint replay(self, uint64_t evaluation) except -1:
+        """Run the request from its recipe, or return False: the caller then lowers it."""
+        self.evaluation = evaluation
+        cdef Recipe recipe = find_recipe(&self.request, self) if (<Block>self.request.roots[0]).device == HOST else None
+        if recipe is None or (running and is_blocked(self)):
+            return False
+        self.job.geometry = &recipe.geometry
+        self.job.strides = recipe.strides
+        self.job.strides_count = recipe.strides_count
+        execute(self, recipe.plan, recipe.setups)
+        return True
 
     cdef bint run(self) except -1:
         """Run the pass, or return False if Python code had to run first: the caller then lowers it again."""
@@ -80,26 +91,40 @@ cdef class Launch(Lowering):
         if running and is_blocked(self):
             time.sleep(WAIT_SECONDS)
             return False
-        cdef int64_t start_ns = 0 if plan.settled else now_ns()
-        self.mark_fused()
-        hold_blocks(self, True)
-        try:
-            allocate_fills(self)
-            if geometry.split:
-                run_split(self, plan)
-            else:
-                self.job.pieces = 0
-                run_job(self, plan.program, geometry.rows.length, geometry.cols.length)
-            commit(self)
-            if start_ns:
-                plan.warm(now_ns() - start_ns)
-        finally:
-            while self.buffer_count:
-                self.buffer_count -= 1
-                if self.buffers[self.buffer_count]:
-                    give(self.buffers[self.buffer_count], self.sizes[self.buffer_count])
-            hold_blocks(self, False)
+        cdef Setup setups[2]
+        setups[0].threads = setups[1].threads = 0
+        self.job.geometry = geometry
+        self.job.strides = self.domain.strides
+        self.job.strides_count = self.domain.strides_count
+        if plan.settled:
+            _displaced = note_lowered(&self.request, self, geometry, plan) if self.request.count else None
+            execute(self, plan, setups)
+            return True
+        cdef int64_t start_ns = now_ns()
+        execute(self, plan, setups)
+        plan.warm(now_ns() - start_ns)
         return True
+
+
+cdef int execute(Launch self, Plan plan, Setup* setups) except -1:
+    cdef const Geometry* geometry = self.job.geometry
+    self.mark_fused()
+    hold_blocks(self, True)
+    try:
+        allocate_fills(self)
+        if geometry.split:
+            run_split(self, plan, setups)
+        else:
+            self.job.pieces = 0
+            run_job(self, plan.program, geometry.rows.length, geometry.cols.length, setups)
+        commit(self)
+    finally:
+        while self.buffer_count:
+            self.buffer_count -= 1
+            if self.buffers[self.buffer_count]:
+                give(self.buffers[self.buffer_count], self.sizes[self.buffer_count])
+        hold_blocks(self, False)
+    return 0
 
 
 cdef inline void hold_blocks(Launch self, bint hold) noexcept:
@@ -136,8 +161,8 @@ cdef inline void commit(Launch self) noexcept:
             (<Block>block).drop_node(MEMORY)
 
 
-cdef int run_split(Launch self, Plan plan) except -1:
-    cdef Geometry* geometry = &self.geometry
+cdef int run_split(Launch self, Plan plan, Setup* setups) except -1:
+    cdef const Geometry* geometry = self.job.geometry
     cdef bint along = geometry.reduced == COLS
     cdef Py_ssize_t kept = geometry.rows.length if along else geometry.cols.length
     cdef Py_ssize_t* itemsizes = self.sizes + MAX_VALUES
@@ -151,46 +176,55 @@ cdef int run_split(Launch self, Plan plan) except -1:
         itemsizes[position] = plan.partial_itemsizes[position]
         add_buffer(self, geometry.outer.length * pieces * kept * itemsizes[position])
     self.job.finishing = False
-    run_job(self, plan.program, geometry.rows.length, geometry.cols.length)
+    run_job(self, plan.program, geometry.rows.length, geometry.cols.length, &setups[0])
     self.job.finishing = True
-    return run_job(self, plan.finish, kept if along else pieces, pieces if along else kept)
+    return run_job(self, plan.finish, kept if along else pieces, pieces if along else kept, &setups[1])
 
 
-cdef bint packs_repeat(Launch self, Program program) noexcept:
+cdef bint packs_repeat(const Job* job, Program program) noexcept:
     """Say whether some packed operand is the same from one outer position to the next."""
-    cdef int position, argument, axis = self.geometry.outer.axes[self.geometry.outer.count - 1]
+    cdef int position, argument, axis = job.geometry.outer.axes[job.geometry.outer.count - 1]
     for position in range(program.stage_count):
         argument = program.stages[position].slots[0]
-        if program.stages[position].kind == PACK and argument < self.access_count:
-            if self.domain.strides[self.accesses[argument].strides].along[axis] == 0:
+        if program.stages[position].kind == PACK and argument < job.access_count:
+            if job.strides[job.accesses[argument].strides].along[axis] == 0:
                 return True
     return False
 
 
-cdef int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols) except -1:
+cdef void set_up(Job* job, Program program, Py_ssize_t rows, Py_ssize_t cols, int threads) noexcept:
+    cdef const Geometry* geometry = job.geometry
+    job.setup.threads = threads
+    job.setup.stream = <double>geometry.outer.length * rows * cols * program.streamed_bytes >= STREAMED_BYTES
+    job.setup.outer_first = geometry.outer.count and (geometry.interleaved or packs_repeat(job, program))
+    job.setup.tiling.rows = rows
+    job.setup.tiling.cols = cols
+    choose_tiles(&job.setup.tiling, geometry, program, job.pieces and not job.finishing, threads)
+    job.setup.frame_bytes = frame_size(job)
+
+
+cdef int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols, Setup* setup) except -1:
+    """`setup` is used if it is for as many threads as can be had now, and is replaced if not."""
     cdef Job* job = &self.job
-    cdef double points = self.geometry.outer.length * rows * cols, work_ns = points * program.point_ns
+    cdef double work_ns = <double>(job.geometry.outer.length * rows * cols) * program.point_ns
     cdef int threads = threads_for(work_ns, len(running))
     cdef Py_ssize_t tile
     job.program = <PyObject*>program
     job.access_count = self.access_count
-    job.strides_count = self.domain.strides_count
-    job.stream = points * program.streamed_bytes >= STREAMED_BYTES
-    job.outer_first = self.geometry.outer.count and (self.geometry.interleaved or packs_repeat(self, program))
-    job.tiling.rows = rows
-    job.tiling.cols = cols
-    choose_tiles(&job.tiling, &self.geometry, program, job.pieces and not job.finishing, threads)
-    threads = <int>min(threads, job.tiling.count)
-    job.frame_bytes = frame_size(job)
-    if threads * job.frame_bytes > self.arena_bytes:
-        grow_arena(self, threads * job.frame_bytes)
+    if setup.threads == threads:
+        job.setup = setup[0]
+    else:
+        set_up(job, program, rows, cols, threads)
+        setup[0] = job.setup
+    threads = <int>min(threads, job.setup.tiling.count)
+    if threads * job.setup.frame_bytes > self.arena_bytes:
+        grow_arena(self, threads * job.setup.frame_bytes)
     job.frames = self.arena
     if threads == 1 and work_ns < KEEP_GIL_NS:
-        for tile in range(job.tiling.count):
+        for tile in range(job.setup.tiling.count):
             run_tile(job, 0, tile, tile == 0)
         return 0
-    # A write is never left half done, so it is not interrupted.
-    return run_released(self, threads, 1 if self.write_count else <Py_ssize_t>(work_ns / threads / SIGNAL_NS) + 1)
+    return run_released(self, threads, work_ns)
 
 
 cdef int grow_arena(Launch self, Py_ssize_t size_bytes) except -1:
@@ -202,20 +236,25 @@ cdef int grow_arena(Launch self, Py_ssize_t size_bytes) except -1:
     return 0
 
 
-cdef int run_released(Launch self, int threads, Py_ssize_t rounds) except -1:
+cdef int run_released(Launch self, int threads, double work_ns) except -1:
     cdef Job* job = &self.job
-    cdef Py_ssize_t first = 0, step = ceil_div(job.tiling.count, rounds)
+    # A write is never left half done, so it is not interrupted.
+    cdef Py_ssize_t rounds = 1 if self.write_count else <Py_ssize_t>(work_ns / threads / SIGNAL_NS) + 1
+    cdef Py_ssize_t first = 0, count = job.setup.tiling.count, step = count if rounds == 1 else ceil_div(count, rounds)
     self.thread = PyThread_get_thread_ident()
     running.append(self)
     try:
-        while first < job.tiling.count:
+        while first < count:
             if first:
                 PyErr_CheckSignals()
             with nogil:
-                run_tiles(run_tile, job, first, min(first + step, job.tiling.count), threads)
+                run_tiles(run_tile, job, first, min(first + step, count), threads, work_ns / count)
             first += step
     finally:
-        running.remove(self)
+        if running[len(running) - 1] is self:
+            running.pop()
+        else:
+            running.remove(self)
     return 0
 
 
@@ -262,6 +301,7 @@ cdef Launch take_launch():
 cdef list give_launch(Launch launch):
     global spare
     cdef list cuts = None
+    launch.request.count = 0
     if launch.cuts:
         cuts, launch.cuts = launch.cuts, []
     if launch.arena_bytes > MAX_IDLE_ARENA_BYTES:

@@ -11,8 +11,10 @@ cdef class Plan:
     cdef Program program
     cdef Program finish  # of a split reduction
     cdef tuple partial_itemsizes
+    cdef object kernels  # in the place of all the above, for a pass on an accelerator
     cdef bint settled  # it will not be compiled, or has been
     cdef bint used  # since the cache last looked for a plan to drop
+    cdef bint dropped  # from the cache, so its recipes are void
     cdef double heat_ns, bulk
 
     cdef bint is_hot(self, double work_ns) noexcept
@@ -22,3 +24,4 @@ cdef class Plan:
 
 cdef Plan find_plan(const Code* codes, int count)  # runs no Python code; None if there is none yet
 cdef int make_plan(bytes key, double points) except -1
+cdef int keep_kernels(bytes key, object kernels) except -1  # under a key that no pass on the CPU has

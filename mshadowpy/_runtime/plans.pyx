@@ -69,7 +69,9 @@ cdef int make_room() except -1:
         if plan.used:
             plan.used = False
             plans[plan.key] = plan
-        elif plan in recent:
+            continue
+        plan.dropped = True
+        if plan in recent:
             recent[recent.index(plan)] = None
     return 0
 
@@ -87,12 +89,23 @@ cdef int make_plan(bytes key, double points) except -1:
     return 0
 
 
+cdef int keep_kernels(bytes key, object kernels) except -1:
+    cdef Plan plan = Plan.__new__(Plan)
+    plan.key = key
+    plan.kernels = kernels
+    make_room()
+    plans[key] = plan
+    return 0
+
+
 def force_tier(name):
     """Run every pass on the "executor" or on the "compiler", or with None choose as usual. Forgets all plans."""
     global tier
     if name not in (None, "executor", "compiler"):
         raise ValueError(f"unknown tier {name!r}")
     tier = name
+    for plan in plans.values():
+        (<Plan>plan).dropped = True
     plans.clear()
     recent[:] = [None] * len(recent)
 

@@ -6,4 +6,5 @@ cdef enum:
 ctypedef void (*TileRunner)(void* job, int worker, Py_ssize_t tile, bint is_first) noexcept nogil
 
 cdef int threads_for(double work_ns, int others) noexcept  # beside `others` passes; needs the GIL, and starts workers
-cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads) noexcept nogil
+cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads,
+                    double tile_ns) noexcept nogil

@@ -12,6 +12,8 @@ cdef extern from *:
     #define ms_load(p) InterlockedCompareExchange64((p), 0, 0)
     #define ms_exchange(p, v) InterlockedExchange64((p), (v))
     #define ms_add(p, v) InterlockedExchangeAdd64((p), (v))
+    #define ms_publish(p, v) WriteRelease64((p), (v))
+    #define ms_fence() MemoryBarrier()
     #define ms_pause() YieldProcessor()
     #define ms_prefetch(p) PreFetchCacheLine(PF_TEMPORAL_LEVEL_1, (p))
     #define ms_yield() SwitchToThread()
@@ -33,6 +35,8 @@ cdef extern from *:
     #define ms_load(p) __atomic_load_n((p), __ATOMIC_SEQ_CST)
     #define ms_exchange(p, v) __atomic_exchange_n((p), (v), __ATOMIC_SEQ_CST)
     #define ms_add(p, v) __atomic_fetch_add((p), (v), __ATOMIC_SEQ_CST)
+    #define ms_publish(p, v) __atomic_store_n((p), (v), __ATOMIC_RELEASE)
+    #define ms_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
     #if defined(__x86_64__) || defined(__i386__)
     #define ms_pause() __builtin_ia32_pause()
     #elif defined(__aarch64__)
@@ -76,6 +80,8 @@ cdef extern from *:
     int64_t atomic_load "ms_load"(int64_t* place) noexcept nogil
     int64_t atomic_exchange "ms_exchange"(int64_t* place, int64_t value) noexcept nogil
     int64_t atomic_add "ms_add"(int64_t* place, int64_t value) noexcept nogil  # returns the earlier value
+    void publish "ms_publish"(int64_t* place, int64_t value) noexcept nogil  # after every earlier write
+    void fence "ms_fence"() noexcept nogil
     void pause "ms_pause"() noexcept nogil
     void prefetch "ms_prefetch"(const void* place) noexcept nogil  # any address will do
     void yield_core "ms_yield"() noexcept nogil

@@ -1,5 +1,6 @@
 """Evaluation: gives pending blocks their elements, in as few passes as the planner allows."""
 
+from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport (
@@ -8,11 +9,9 @@ from mshadowpy._graph.block cimport (
 from mshadowpy._graph.layout cimport Layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport over_cap, refresh_costs
 from mshadowpy._plan.lowering cimport FILL
+from mshadowpy._plan.pattern cimport MAX_ROOTS, Request
 from mshadowpy._runtime.arrays cimport store_product
 from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch, wait_for
-
-cdef enum:
-    MAX_ROOTS = 32  # of one pass
 
 
 cdef inline bint is_due(Block block) noexcept:
@@ -28,8 +27,13 @@ cdef int store(Block block) except -1:
     cdef list cuts
     while is_pending(block):
         launch = take_launch()
-        block.wanted = True
+        launch.request.target = NULL
+        launch.request.roots[0] = <PyObject*>block
+        launch.request.count = 1
         try:
+            if launch.replay(evaluation):
+                return 0
+            block.wanted = True
             launch.begin(<Layout>block.layout, evaluation, False)
             launch.add_root(block)
             launch.finish()
@@ -42,6 +46,23 @@ cdef int store(Block block) except -1:
         if cuts is not None:
             store_cuts(cuts, [block], evaluation, None)
     return 0
+
+
+cdef bint replay(Launch launch, View target, Block node, list blocks, Py_ssize_t first, uint64_t evaluation) except -1:
+    """Run from its recipe the pass that writes `node` to `target`, if those are given, and stores the next few blocks.
+
+    If there is no recipe, return False; a pass that the launch then runs may become one.
+    """
+    cdef Request* request = &launch.request
+    cdef Py_ssize_t position
+    request.target = NULL if target is None else <PyObject*>target
+    request.roots[0] = <PyObject*>node
+    request.count = target is not None
+    for position in range(first, min(first + MAX_ROOTS - request.count, len(blocks))):
+        if is_due(<Block>blocks[position]):
+            request.roots[request.count] = <PyObject*>blocks[position]
+            request.count += 1
+    return launch.replay(evaluation)
 
 
 cdef int add_roots(Launch launch, list blocks, Py_ssize_t first, void* layout) except -1:
@@ -125,6 +146,8 @@ cdef int store_all(list blocks, uint64_t evaluation, list report) except -1:
         else:
             launch = take_launch()
             try:
+                if report is None and replay(launch, None, None, blocks, first, evaluation):
+                    continue
                 launch.begin(<Layout>block.layout, evaluation, report is not None)
                 launch.device = block.device
                 add_roots(launch, blocks, first, block.layout)

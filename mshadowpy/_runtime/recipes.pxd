@@ -1,0 +1,26 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from mshadowpy._plan.domain cimport Strides
+from mshadowpy._plan.geometry cimport Geometry
+from mshadowpy._plan.lowering cimport Lowering
+from mshadowpy._plan.pattern cimport Pattern, Request
+from mshadowpy._runtime.executor cimport Setup
+from mshadowpy._runtime.plans cimport Plan
+
+
+@cython.final
+@cython.no_gc
+cdef class Recipe:
+    cdef uint64_t digest
+    cdef Pattern pattern
+    cdef Plan plan
+    cdef Strides* strides
+    cdef int strides_count
+    cdef Setup setups[2]  # of the plan's program, and of the one that finishes a split reduction
+    cdef Geometry geometry
+
+
+# Neither runs Python code. The first binds the lowering's accesses, unless it returns None.
+cdef Recipe find_recipe(const Request* request, Lowering lowering)
+cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geometry* geometry, Plan plan)

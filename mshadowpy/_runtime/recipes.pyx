@@ -1,0 +1,119 @@
+"""Recipes: passes that have run several times on the same layouts, kept ready to run again.
+
+A plan serves every size, so each use of it lowers the graph, arranges the axes and chooses tiles. On a thousand
+elements that takes longer than the kernel. A recipe has all of it done, and leaves a graph only to be matched.
+"""
+
+cimport cython
+from cpython.mem cimport PyMem_Free
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+from mshadowpy._graph.block cimport Block, Edge
+from mshadowpy._plan.domain cimport Strides
+from mshadowpy._plan.geometry cimport Geometry
+from mshadowpy._plan.lowering cimport Lowering, reserve
+from mshadowpy._plan.pattern cimport Pattern, Request, find_pattern
+from mshadowpy._runtime.plans cimport Plan
+
+cdef enum:
+    SHELF_BITS = 7
+    WAYS = 4
+    # Making a recipe costs about as much as lowering three times. These bound the loss where layouts never repeat.
+    MISSES_TO_ADD = 3
+    MISSES_TO_REPLACE = 64
+
+# The recipes whose digests start alike, the one last used first.
+cdef struct Shelf:
+    PyObject* recipes[WAYS]
+    int misses
+
+cdef Shelf shelves[1 << SHELF_BITS]
+cdef Py_ssize_t uses = 0
+
+
+@cython.final
+@cython.no_gc
+cdef class Recipe:
+    """A settled plan, with the pattern, strides, geometry and tiles of one use of it."""
+
+    def __dealloc__(self):
+        PyMem_Free(self.strides)
+
+
+cdef inline uint64_t digest_of(const Request* request) noexcept:
+    """A summary of what the first root shows of its graph's form."""
+    cdef PyObject* root = request.roots[0]
+    cdef uint64_t digest = <size_t>(<Block>root).layout + 3 * <size_t>(<Block>root).loop + request.count
+    cdef const Edge* edge
+    cdef int position
+    digest += (<uint64_t>(<Block>root).weight << 24) + (<uint64_t>(<Block>root).cost << 36)
+    for position in range((<Block>root).edge_count):
+        edge = &(<Block>root).edges[position]
+        digest = 5 * digest + (<size_t>edge.layout if edge.block else 1)
+    return digest * 0x9E3779B97F4A7C15ULL
+
+
+cdef inline void put_first(Shelf* shelf, int way, PyObject* recipe) noexcept:
+    while way:
+        shelf.recipes[way] = shelf.recipes[way - 1]
+        way -= 1
+    shelf.recipes[0] = recipe
+
+
+cdef Recipe find_recipe(const Request* request, Lowering lowering):
+    global uses
+    cdef uint64_t digest = digest_of(request)
+    cdef Shelf* shelf = &shelves[digest >> (64 - SHELF_BITS)]
+    cdef PyObject* recipe
+    cdef int way
+    for way in range(WAYS):
+        recipe = shelf.recipes[way]
+        if recipe == NULL:
+            break
+        if (<Recipe>recipe).digest != digest or (<Recipe>recipe).plan.dropped:
+            continue
+        if (<Recipe>recipe).pattern.bind(request, lowering):
+            (<Recipe>recipe).plan.used = True
+            put_first(shelf, way, recipe)
+            uses += 1
+            return <Recipe>recipe
+    return None
+
+
+cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geometry* geometry, Plan plan):
+    """Count a pass that had no recipe, and make one if it is time to.
+
+    Return the recipe that this displaces, if any. Dropping that can run Python code.
+    """
+    cdef uint64_t digest = digest_of(request)
+    cdef Shelf* shelf = &shelves[digest >> (64 - SHELF_BITS)]
+    cdef PyObject* last = shelf.recipes[WAYS - 1]
+    shelf.misses += 1
+    if shelf.misses < (MISSES_TO_REPLACE if last and not (<Recipe>last).plan.dropped else MISSES_TO_ADD):
+        return None
+    shelf.misses = 0
+    cdef Pattern pattern = find_pattern(request, lowering)
+    if pattern is None:
+        shelf.misses = -MISSES_TO_REPLACE
+        return None
+    cdef Recipe displaced, recipe = Recipe.__new__(Recipe)
+    recipe.digest = digest
+    recipe.pattern = pattern
+    recipe.plan = plan
+    recipe.geometry = geometry[0]
+    recipe.strides_count = lowering.domain.strides_count
+    recipe.strides = <Strides*>reserve(recipe.strides_count * sizeof(Strides))
+    memcpy(recipe.strides, lowering.domain.strides, recipe.strides_count * sizeof(Strides))
+    Py_INCREF(recipe)
+    put_first(shelf, WAYS - 1, <PyObject*>recipe)
+    displaced = <Recipe>last if last else None
+    Py_XDECREF(last)
+    return displaced
+
+
+def recipe_uses():
+    """Return how many passes have run from a recipe."""
+    return uses

@@ -1,0 +1,102 @@
+"""A pass that has run several times runs from a recipe, which must fit only the graphs that have its form."""
+
+import numpy as np
+import pytest
+from checks import assert_same
+
+import mshadowpy as ms
+from mshadowpy._runtime.recipes import recipe_uses
+
+ROUNDS = 80  # more than it takes to get a recipe, even in the place of another
+
+pytestmark = pytest.mark.usefixtures("engine")
+rng = np.random.default_rng(5)
+
+
+def numbers(*shape):
+    return rng.integers(1, 99, shape).astype("f8")
+
+
+def check(function, *arrays):
+    assert_same(function(*map(ms.asarray, arrays)), function(*arrays))
+
+
+def train(function, *shapes):
+    for _ in range(ROUNDS):
+        before = recipe_uses()
+        check(function, *(numbers(*shape) for shape in shapes))
+    assert recipe_uses() > before
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: a * b + a,
+        lambda a, b: (a - a.max(axis=1, keepdims=True)) * b,
+        lambda a, b: (a * b).sum(),
+        lambda a, b: (a + b)[1:, ::-1] * 2,
+        lambda a, b: a[:, None] + b.T[:7, :7, None].sum(),
+        lambda a, b: (a + b).argmax(axis=0),
+    ],
+)
+def test_fresh_memory_gives_fresh_results(function):
+    train(function, (7, 40), (7, 40))
+
+
+def test_numbers_and_offsets_are_read_anew():
+    array = numbers(ROUNDS + 3, 20)
+    x, before = ms.asarray(array).eval(), recipe_uses()
+    for row in range(ROUNDS):
+        assert_same(x[row] * row - x[row % 3] / 0.3, array[row] * row - array[row % 3] / 0.3)
+    assert recipe_uses() > before
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        (lambda a, b: a * a + 1, lambda a, b: a * b + 1),
+        (lambda a, b: a * b + 1, lambda a, b: a * a + 1),
+        (lambda a, b: a[:5] * a[:5] + 1, lambda a, b: a[:5] * a[1:6] + 1),
+        (lambda a, b: (a + b) * a + 1, lambda a, b: (a - b) * a + 1),
+        (lambda a, b: (a + 2) * a + 1, lambda a, b: (a + b) * a + 1),
+        (lambda a, b: (a + b) * a + 1, lambda a, b: (a + b.T) * a + 1),
+        (lambda a, b: (a + b)[:5] * 2 + 1, lambda a, b: (a + b)[1:6] * 2 + 1),
+        (lambda a, b: (t := a + b) * t + 1, lambda a, b: (a + b) * (a + a) + 1),
+        (lambda a, b: a.sum(0) * 2 + 1, lambda a, b: a.sum(1) * 2 + 1),
+    ],
+)
+def test_a_graph_that_only_looks_alike_gets_its_own_result(usual, other):
+    train(usual, (9, 9), (9, 9))
+    check(other, numbers(9, 9), numbers(9, 9))
+
+
+def test_an_unaligned_operand_does_not_use_the_recipe():
+    train(lambda a: a * 2 + 1, (32,))
+    raw = np.zeros(257, "u1")
+    raw[1:].view("f8")[:] = expected = numbers(32)
+    x = ms.asarray(raw).eval()[1:].view("f8")
+    before = recipe_uses()
+    assert_same(x * 2 + 1, expected * 2 + 1)
+    assert recipe_uses() == before
+
+
+def test_a_held_operand_is_stored_when_it_is_needed_again():
+    x = ms.asarray(numbers(50)).eval()
+    for _ in range(ROUNDS):
+        held = ms.sqrt(x)
+        (held + 1).eval()
+        assert held.pending
+        (held + 1).eval()
+        assert not held.pending
+
+
+def test_several_results_share_a_recipe():
+    def step(a, b):
+        first = a * b
+        return first + 1, first
+
+    for _ in range(ROUNDS):
+        arrays, before = (numbers(30), numbers(30)), recipe_uses()
+        for result, expected in zip(ms.eval(*step(*map(ms.asarray, arrays))), step(*arrays), strict=True):
+            assert_same(result, expected)
+    assert recipe_uses() == before + 1

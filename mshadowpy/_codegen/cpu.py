@@ -26,7 +26,8 @@ from mshadowpy._plan.passes import Pass, Value
 # Vectors in flight in the main loop. They hide the latency of a chain of operations, until registers run out.
 LIGHT_UNROLL, HEAVY_UNROLL = 4, 2
 HEAVY_COST = 120
-MANY_SCALARS = 6  # each takes one of the 16 registers of AVX2
+MANY_STREAMS = 7  # of memory, which then hide each other's latency
+SCALAR_REGISTERS = 5  # of the 16 of AVX2; further scalars are read from memory in each round
 MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
 SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
 
@@ -66,6 +67,7 @@ class _Kernel:
         self.stores = [(position, value) for position, value in enumerate(plan.values) if value.op == "store"]
         self.cost = sum(value.cost for value in plan.values if value.varies & COLS)
         self.width, self.tail_width = self.choose_widths()
+        self.reread = self.choose_reread()
 
     def choose_widths(self) -> tuple[int, int]:
         """Return the lanes of the main loop, and of the loop that finishes a row."""
@@ -73,10 +75,8 @@ class _Kernel:
         varying = [value for value in plan.values if value.varies & COLS or value.op == "reduce"]
         sizes = [4 if casts.is_half(value.dtype) and value.op == "map" else value.dtype.itemsize for value in varying]
         native = self.target.vector_bytes // max(sizes)
-        scalars = sum(value.op == "load" and not value.varies & COLS for value in plan.values)
-        has_math = any(value.cost >= table.MATH_COST for value in varying)
-        crowded = self.target.vector_bytes == 32 and scalars >= MANY_SCALARS and not has_math
-        width = native * (HEAVY_UNROLL if crowded or self.cost > HEAVY_COST else LIGHT_UNROLL)
+        streams = sum(value.op in ("load", "store") for value in varying)
+        width = native * (HEAVY_UNROLL if self.cost > HEAVY_COST or streams >= MANY_STREAMS else LIGHT_UNROLL)
         if any(self.is_scattered_gather(value) for value in varying):
             width = native = min(2 * native, MAX_STRIDED_LANES)
         elif any(value.step != Step.UNIT and value.op != "index" for value in varying):
@@ -88,6 +88,24 @@ class _Kernel:
         if any(plan.values[position].dtype.kind == "f" for position in self.folds):
             return LANES, LANES
         return min(width, 64), min(width, 64)
+
+    def choose_reread(self) -> set[int]:
+        """Return the arguments of the scalars that get no register. Those from which others are derived keep theirs."""
+        known = self.plan.values
+        if self.target.vector_bytes != 32 or self.plan.reduced == ROWS:
+            return set()
+        derived = {
+            operand
+            for value in known
+            if not value.varies & COLS or (value.cost > table.DIVISION_COST or value.op == "store")
+            for operand in value.operands
+        }
+        scalars = [
+            value.argument
+            for position, value in enumerate(known)
+            if value.op == "load" and not value.varies & COLS and position not in derived
+        ]
+        return set(scalars[SCALAR_REGISTERS:])
 
     def is_scattered_gather(self, value: Value) -> bool:
         if value.loop is None or value.loop.name != "gather":
@@ -116,7 +134,8 @@ class _Kernel:
         if value.varies & COLS:
             return lanes.load(place)
         text = f"load {element_type(place.dtype)}, ptr {place.row}, align 1"
-        return emitter.register(text, place.dtype, place.depth, uniform=True)
+        rereads = value.argument in self.reread and lanes.width > self.tail_width
+        return emitter.register(text, place.dtype, 2 if rereads else place.depth, uniform=True)
 
     def index(self, lanes: Lanes, place: Place, value: Value) -> builder.Value:
         """An index has the address that its element would have in an array at address 0."""

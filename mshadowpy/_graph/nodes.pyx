@@ -9,7 +9,7 @@ from mshadowpy._graph.block cimport (
     new_stamp, own, points_to_view, scalar_bytes, spares, take_block, take_view
 )
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, known_result, result_layout
-from mshadowpy._ops.dtypes cimport OPERAND_CODES, WEAK_FLOAT, WEAK_INT, dtype_at, pack_number
+from mshadowpy._ops.dtypes cimport OPERAND_CODES, WEAK_FLOAT, WEAK_INT, dtype_at, pack_number, scalar_dtype
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, cast_loop
 from mshadowpy._ops.order cimport MIN_KEPT_RUN, MIN_LANES_RUN
 from mshadowpy._storage.memory cimport HOST, device_at, refuse_mixed
@@ -79,10 +79,15 @@ cdef Block map_node(Loop loop, PyObject** operands, Layout layout):
     return <Block>own(block)
 
 
+cdef int scalar_code(PyObject* operand) except -2:
+    dtype = scalar_dtype(<object>operand)
+    return -1 if dtype is None else dtype.code
+
+
 cdef inline PyObject* usual_map(Operation operation, PyObject** operands, int arity, int views) except? NULL:
     """Its callers give constants for `arity` and `views`, so each gets straight code."""
     cdef Edge numbers[2]
-    cdef int position, key = 0, weight = 0, unusual = operation.loops == NULL
+    cdef int position, code, key = 0, weight = 0, unusual = operation.loops == NULL
     for position in range(arity - 1, -1, -1):
         key *= OPERAND_CODES
         if views >> position & 1:
@@ -94,14 +99,17 @@ cdef inline PyObject* usual_map(Operation operation, PyObject** operands, int ar
         elif type(<object>operands[position]) is int:
             key += WEAK_INT
         else:
-            return NULL
+            code = scalar_code(operands[position])
+            if code < 0:
+                return NULL
+            key += code
     if unusual or weight >= MAX_NODES or operation.loops[key] == NULL:
         return NULL
     cdef PyObject* loop = operation.loops[key]
-    for position in range(arity):
-        if not views >> position & 1:
-            if not pack_number(operands[position], (<Loop>loop).input_codes[position], scalar_bytes(&numbers[position])):
-                return NULL
+    position = views & 1  # of the number, if there is one
+    if arity == 2 and views != 3:
+        if not pack_number(operands[position], (<Loop>loop).input_codes[position], scalar_bytes(&numbers[position])):
+            return NULL
     cdef PyObject* layout = known_result(<void*>(<Loop>loop).result, <void*>(<View>operands[~views & 1]).layout,
                                          <void*>(<View>operands[views >> 1]).layout)
     if layout == NULL or (<Layout>layout).size == 0 or (<Layout>layout).ndim == 0:

@@ -13,6 +13,7 @@ cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
     int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
+    void PyArray_ScalarAsCtype(object scalar, void* place)
 
 cdef object FLOAT64_SCALAR = np.float64
 cdef double SAFE_IN_ANY_FLOAT = 65504.0
@@ -112,6 +113,9 @@ cdef bint pack_any_number(object number, int code, char* place) except -1:
     if type(number) is FLOAT64_SCALAR and pack_real(PyFloat_AS_DOUBLE(number), code, place):
         return True
     cdef DType dtype = dtype_at(code)
+    if type(number) is <object>dtype.descr.typeobj and code != BFLOAT16:
+        PyArray_ScalarAsCtype(number, place)
+        return True
     cdef int overflow = 0
     cdef int64_t whole
     if type(number) is bool and code == BOOL:

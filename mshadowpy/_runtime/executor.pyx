@@ -7,6 +7,7 @@ from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._runtime.packing cimport Packed, Tile, divide, group_offset, pack, unpack
 from mshadowpy._runtime.program cimport COMPUTE, PACK, Buffer, Program, Stage
 from mshadowpy._runtime.routine cimport Call, Operand
+from mshadowpy._runtime.tiling cimport Tiling
 from mshadowpy._storage.system cimport ceil_div, prefetch, round_up
 
 cdef enum:
@@ -222,6 +223,7 @@ cdef void fetch_job(const Job* job) noexcept nogil:
 cdef void run_tile(void* untyped, int worker, Py_ssize_t number, bint is_first) noexcept nogil:
     cdef Job* job = <Job*>untyped
     cdef const Geometry* geometry = job.geometry
+    cdef const Tiling* tiling = &job.setup.tiling
     if is_first and worker:
         fetch_job(job)
     cdef Frame* frame = <Frame*>(job.frames + worker * job.setup.frame_bytes)
@@ -229,13 +231,13 @@ cdef void run_tile(void* untyped, int worker, Py_ssize_t number, bint is_first) 
         lay_out_frame(job, <char*>frame)
 
     cdef Py_ssize_t outer = divide(&number, geometry.outer.length) if job.setup.outer_first else 0
-    cdef Py_ssize_t col_tile = divide(&number, job.setup.tiling.col_tiles), row_tile = divide(&number, job.setup.tiling.row_tiles)
+    cdef Py_ssize_t col_tile = divide(&number, tiling.col_tiles), row_tile = divide(&number, tiling.row_tiles)
     cdef Tile tile
     outer += number
-    tile.first_row = row_tile * job.setup.tiling.tile_rows
-    tile.first_col = col_tile * job.setup.tiling.tile_cols
-    tile.rows = min(job.setup.tiling.tile_rows, job.setup.tiling.rows - tile.first_row)
-    tile.cols = min(job.setup.tiling.tile_cols, job.setup.tiling.cols - tile.first_col)
+    tile.first_row = row_tile * tiling.tile_rows
+    tile.first_col = col_tile * tiling.tile_cols
+    tile.rows = min(tiling.tile_rows, tiling.rows - tile.first_row)
+    tile.cols = min(tiling.tile_cols, tiling.cols - tile.first_col)
 
     cdef const Strides* strides
     cdef char* data

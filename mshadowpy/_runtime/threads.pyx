@@ -25,7 +25,7 @@ cdef enum:
     BATCH_NS = 2000  # a claim waits for the writes before it, so short tiles are claimed together
     BALANCED_NS = 20000  # a worker with less to do than this reports without looking for more
 
-# A line of cache takes 0.1 to 0.2 us to move between cores, so all that a worker needs to start and to report is on one.
+# A line of cache takes 0.1 to 0.2 us to move between cores, so what a worker needs to start and to report is on one.
 # A job lasts until all its tiles are reported, so whoever has claimed one may read the job until it reports.
 cdef struct Share:  # a thread's tiles: the same ones in each pass, so that they stay in its cache
     int64_t left  # how many are unclaimed, if it is above 0

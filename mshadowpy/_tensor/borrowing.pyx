@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport PyObject
 
 from mshadowpy._graph.block cimport (
     DISCARDED, PADDING_COPY, READ_ONLY, Block, View, reachable_readers
@@ -14,7 +15,7 @@ cnp.import_array()
 
 # The loans, on any thread, whose arrays were writable. Those are read-only meanwhile, to catch a write through
 # another name.
-cdef list locking = []
+cdef PyObject* locking = NULL
 
 
 @cython.final
@@ -25,31 +26,30 @@ cdef class Loan:
 
 
 cdef inline bint is_locked(cnp.ndarray array) noexcept:
-    cdef Py_ssize_t position
-    for position in range(len(locking)):
-        if (<Loan>locking[position]).array is array:
-            return True
-    return False
+    cdef PyObject* loan = locking
+    while loan and (<Loan>loan).array is not array:
+        loan = (<Loan>loan).next_locking
+    return loan != NULL
 
 
-cdef inline int lock(Loan loan) except -1:
+cdef inline void lock(Loan loan) noexcept:
+    global locking
     if cnp.PyArray_ISWRITEABLE(loan.array) or is_locked(loan.array):
-        locking.append(loan)
+        loan.next_locking = locking
+        locking = <PyObject*>loan
         loan.locks = True
         cnp.PyArray_CLEARFLAGS(loan.array, cnp.NPY_ARRAY_WRITEABLE)
     loan.view.flags = 0 if loan.locks else READ_ONLY
-    return 0
 
 
-cdef inline int unlock(Loan loan) except -1:
+cdef inline void unlock(Loan loan) noexcept:
+    cdef PyObject** link = &locking
     if loan.locks:
-        if locking[len(locking) - 1] is loan:
-            locking.pop()
-        else:
-            locking.remove(loan)
+        while link[0] != <PyObject*>loan:
+            link = &(<Loan>link[0]).next_locking
+        link[0] = loan.next_locking
         if not is_locked(loan.array):
             cnp.PyArray_ENABLEFLAGS(loan.array, cnp.NPY_ARRAY_WRITEABLE)
-    return 0
 
 
 cdef inline bint overlap(Block a, Block b) noexcept:
@@ -66,12 +66,19 @@ cdef void move_to(Loan loan, Block block) noexcept:
     loan.owns_block = False
 
 
-cdef void join(list loans, Loan loan) noexcept:
+cdef inline bint meets_any(Loan loan) noexcept:
+    cdef PyObject* other = <PyObject*>loan.older
+    while other != <PyObject*>None and not overlap(loan.view.block, (<Loan>other).view.block):
+        other = <PyObject*>(<Loan>other).older
+    return other != <PyObject*>None
+
+
+cdef void join(Loan loan, Loan outer) noexcept:
     """Widen the loan's block to take in every other that it overlaps, so that a write through one is seen by all."""
     cdef Block block = loan.view.block, other
-    cdef Loan each
+    cdef Loan each = loan.older
     cdef char* end
-    for each in loans:
+    while each is not outer:
         other = each.view.block
         if each.owns_block and overlap(block, other):
             end = max(block.data + block.size_bytes, other.data + other.size_bytes)
@@ -79,59 +86,69 @@ cdef void join(list loans, Loan loan) noexcept:
                 loan.view.offset_bytes += block.data - other.data
                 block.data = other.data
             block.size_bytes = end - block.data
-    for each in loans:
+        each = each.older
+    each = loan.older
+    while each is not outer:
         if each.view.block.owner and not each.view.block.writers and contains(block, each.view.block):
             move_to(each, block)
+        each = each.older
 
 
-cdef list borrow(tuple arguments, list outer_loans):
-    """Return a loan for each distinct plain ndarray that can be borrowed. The others are to stay as they are."""
-    cdef list loans = []
-    cdef cnp.ndarray array
-    cdef Loan loan, other
+cdef bint share_block(Loan loan, Loan outer) noexcept:
+    """Put a loan on one block with those that it overlaps. That cannot be done if an outer call has part of it."""
+    cdef Loan other = outer
+    while other is not None:
+        if overlap(loan.view.block, other.view.block):
+            if not contains(other.view.block, loan.view.block):
+                return False
+            move_to(loan, other.view.block)
+            return True
+        other = other.older
+    join(loan, outer)
+    return True
+
+
+cdef Loan borrow(tuple arguments, Loan outer):
+    """Make a loan for each distinct plain ndarray that can be borrowed. The others are to stay as they are."""
+    cdef Loan loan, newest = outer
     for argument in arguments:
-        if not cnp.PyArray_CheckExact(argument):
+        if not cnp.PyArray_CheckExact(argument) or loan_of(newest, outer, argument) or shows_live_tensor(argument):
             continue
-        array = <cnp.ndarray>argument
-        for other in loans:
-            if other.array is array:
-                break
-        else:
-            loan = Loan.__new__(Loan)
-            loan.array = array
-            loan.view = None if shows_live_tensor(array) else wrap(array, False)
-            if loan.view is None or loan.view.layout.size == 0:
-                continue
-            loan.owns_block = True
-            for other in outer_loans:
-                if loan.owns_block and overlap(loan.view.block, other.view.block):
-                    if not contains(other.view.block, loan.view.block):
-                        break
-                    move_to(loan, other.view.block)
-            else:
-                if loan.owns_block:
-                    join(loans, loan)
-                loans.append(loan)
-    for loan in loans:
+        loan = Loan.__new__(Loan)
+        loan.array = <cnp.ndarray>argument
+        loan.view = wrap(loan.array, False)
+        loan.older = newest
+        loan.owns_block = True
+        if loan.view is not None and loan.view.layout.size and (not meets_any(loan) or share_block(loan, outer)):
+            newest = loan
+    loan = newest
+    while loan is not outer:
         lock(loan)
-    return loans
+        loan = loan.older
+    return newest
 
 
-cdef int end_loans(list loans) except -1:
+cdef int end_loans(Loan newest, Loan outer) except -1:
     """Evaluate what is still pending on the borrowed memory, which is foreign from then on."""
-    cdef Loan loan
+    cdef Loan loan = newest
     cdef Block reader
     try:
-        for loan in loans:
+        while loan is not outer:
             if loan.owns_block and loan.view.block.readers:
                 store_readers(loan.view.block)
+            loan = loan.older
     finally:
-        for loan in reversed(loans):
+        loan = newest
+        while loan is not outer:
             unlock(loan)
             loan.view.block.writers += loan.owns_block
+            loan = loan.older
+        loan = newest
+        while loan is not outer:
             if loan.owns_block and loan.view.block.readers:  # only if evaluating them has failed
                 for reader in reachable_readers(loan.view.block) or ():
                     reader.drop_node(DISCARDED)
+            loan = loan.older
     return 0
 
 

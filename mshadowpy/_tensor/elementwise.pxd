@@ -7,6 +7,7 @@ from mshadowpy._ops.loops cimport Operation
 
 
 cdef class Function(Operation):
+    cdef void* vectorcall
     cdef object eager  # what runs at once, on ndarrays, where there is no loop
 
 

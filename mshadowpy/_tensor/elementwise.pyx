@@ -25,6 +25,17 @@ from mshadowpy._runtime.programs import can_run
 
 cnp.import_array()
 
+cdef extern from "Python.h":
+    """
+    #define ms_use_vectorcall(object, field) \
+        (Py_TYPE(object)->tp_vectorcall_offset = (char *)(field) - (char *)(object), \
+         Py_TYPE(object)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL)
+    #define ms_call_slot(object, arguments, keywords) Py_TYPE(object)->tp_call((object), (arguments), (keywords))
+    """
+    void use_vectorcall "ms_use_vectorcall"(object function, void** field)  # for every object of its type
+    object call_slot "ms_call_slot"(PyObject* function, tuple arguments, PyObject* keywords)
+    Py_ssize_t PyVectorcall_NARGS(size_t flagged_count)
+
 cdef enum:
     # A foreign operand is copied, so that the operation can stay pending, if it is this small or this small a share.
     SMALL_OPERAND_BYTES = 256
@@ -82,9 +93,22 @@ cdef class Function(Operation):
         return f"<mshadowpy function {self.name!r}>"
 
 
+cdef object call_function(PyObject* function, PyObject** arguments, size_t flagged_count, PyObject* names):
+    """The interpreter's way in. The usual call builds no tuple; any other goes on to `__call__`."""
+    cdef Py_ssize_t at, count = PyVectorcall_NARGS(flagged_count)
+    result = apply(<Function>function, arguments) if names == NULL and count == (<Function>function).arity else None
+    if result is not None:
+        return result
+    keywords = {name: <object>arguments[count + at] for at, name in enumerate(<tuple>names)} if names else None
+    return call_slot(function, tuple([<object>arguments[at] for at in range(count)]),
+                     <PyObject*>keywords if names else NULL)
+
+
 cdef Function register(str name, int arity, object ufunc, object eager):
     cdef Function function = Function(name, arity, ufunc)
     function.eager = eager
+    function.vectorcall = <void*>call_function
+    use_vectorcall(function, &function.vectorcall)
     by_name[name] = function
     return function
 
@@ -233,38 +257,33 @@ cdef View build(Function function, PyObject** operands, Layout layout):
     return None if node is None else pending_view(node)
 
 
-cdef list as_operands(int count, PyObject** operands):
-    """The operands, with views for ndarrays and sequences; or None if one of those is not plain numbers."""
-    cdef list converted = []
-    cdef int position
-    for position in range(count):
-        operand = <object>operands[position]
-        if type(operand) is list or type(operand) is tuple:
-            operand = np.asarray(operand)
-        if cnp.PyArray_CheckExact(operand):
-            operand = wrap(operand, True)
-            if operand is None:
-                return None
-        converted.append(operand)
-    return converted
+cdef inline object as_operand(PyObject** operands, int position, int arity):
+    """An operand, with a view in the place of an ndarray or a sequence; or None if that is not plain numbers."""
+    if position >= arity:
+        return MISSING
+    operand = <object>operands[position]
+    if type(operand) is list or type(operand) is tuple:
+        operand = np.asarray(operand)
+    return wrap(operand, True) if cnp.PyArray_CheckExact(operand) else operand
 
 
-cdef inline void point_to(list items, PyObject** pointers) noexcept:
-    cdef int position
-    for position in range(len(items)):
-        pointers[position] = <PyObject*>items[position]
+cdef inline object own_copy(object operand):
+    if not is_view(operand) or not is_foreign(<View>operand):
+        return operand
+    return copy_view(<View>operand, copy_layout((<View>operand).layout, (<View>operand).layout.dtype, None))
 
 
-cdef View apply_to_foreign(Function function, list operands):
+cdef View apply_to_foreign(Function function, PyObject** operands):
     cdef PyObject* pointers[MAX_OPERANDS]
     cdef void* layouts[MAX_OPERANDS]
-    cdef int position, count = 0
+    cdef int position, count = 0, arity = function.arity
     cdef Layout layout, largest = None  # of the foreign operands
-    point_to(operands, pointers)
+    a, b, c = as_operand(operands, 0, arity), as_operand(operands, 1, arity), as_operand(operands, 2, arity)
+    pointers[:] = [<PyObject*>a, <PyObject*>b, <PyObject*>c]
     cdef Loop loop = loop_for(function, pointers)
     if loop is None:
         return None
-    for position in range(function.arity):
+    for position in range(arity):
         if points_to_view(pointers[position]):
             layout = (<View>pointers[position]).layout
             layouts[count] = <void*>layout
@@ -274,11 +293,9 @@ cdef View apply_to_foreign(Function function, list operands):
     cdef Layout result = result_layout(loop.name, loop.result, layouts, count)
     cdef bint at_once = (largest is not None and largest.size * SMALL_SHARE > result.size
                          and largest.size * largest.dtype.itemsize > SMALL_OPERAND_BYTES)
-    for position in range(0 if at_once else function.arity):
-        if points_to_view(pointers[position]) and is_foreign(<View>pointers[position]):
-            layout = (<View>pointers[position]).layout
-            operands[position] = copy_view(<View>pointers[position], copy_layout(layout, layout.dtype, None))
-            pointers[position] = <PyObject*>operands[position]
+    if not at_once:
+        a, b, c = own_copy(a), own_copy(b), own_copy(c)
+        pointers[:] = [<PyObject*>a, <PyObject*>b, <PyObject*>c]
     cdef View view = build(function, pointers, result)
     if at_once and view is not None:
         resident(view)
@@ -290,8 +307,7 @@ cdef object apply_any(Function function, PyObject** operands):
     cdef int key = operand_key(function.arity, operands, &foreign)
     cdef View view
     if key < 0 or foreign:
-        converted = as_operands(function.arity, operands)
-        view = None if converted is None else apply_to_foreign(function, converted)
+        view = apply_to_foreign(function, operands)
     else:
         view = build(function, operands, None)
     if view is None or view.layout.ndim or function.arity == 3:  # `where` gives an array even with no axes
@@ -304,18 +320,17 @@ cdef object apply_into(View target, Function function, PyObject** operands, View
     cdef PyObject* pointers[MAX_OPERANDS]
     cdef bint foreign = False
     cdef bint own = operand_key(function.arity, operands, &foreign) >= 0 and not foreign
-    cdef list converted
+    cdef int arity = function.arity
     if not own:
-        converted = as_operands(function.arity, operands)
-        if converted is None:
-            return None
-        point_to(converted, pointers)
+        a, b, c = as_operand(operands, 0, arity), as_operand(operands, 1, arity), as_operand(operands, 2, arity)
+        pointers[:] = [<PyObject*>a, <PyObject*>b, <PyObject*>c]
         operands = pointers
     check_writable(target)
     cdef Block node = node_for(function, operands, None)
     if node is None:
         return None
     cdef Layout result = <Layout>node.layout, layout = target.layout
+    cdef bint at_home = node.device == target.block.device
     if result.dtype is not layout.dtype:
         if not np.can_cast(result.dtype.descr, layout.dtype.descr, "same_kind"):
             raise TypeError(f"Cannot cast ufunc {function.name!r} output from {result.dtype.descr} "
@@ -325,7 +340,7 @@ cdef object apply_into(View target, Function function, PyObject** operands, View
             raise ValueError(f"{function.name}: non-broadcastable output operand with shape {layout.shape_tuple()} "
                              f"doesn't match the broadcast shape {result.shape_tuple()}")
         node = node_for(function, operands, copy_layout(layout, result.dtype, None))
-    elif own and result is layout and is_whole(target) and target.block.handles == 1:
+    elif own and result is layout and is_whole(target) and target.block.handles == 1 and at_home:
         # Nothing else shows the target's elements, and they do not exist yet, so this too can wait.
         keep_cap(node)
         target.rebind(node, layout, 0)

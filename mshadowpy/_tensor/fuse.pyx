@@ -6,9 +6,13 @@ cimport cython
 cimport numpy as cnp
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.object cimport Py_TYPE, PyObject
+from cpython.ref cimport Py_INCREF
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view, spares, view_balance
-from mshadowpy._tensor.borrowing cimport Loan, borrow, end_loans, hand_over
+from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.borrowing cimport Loan, borrow, end_loans, hand_over, loan_of
 from mshadowpy._tensor.evaluate cimport store, store_views
 from mshadowpy._tensor.fallback cimport to_numpy
 from mshadowpy._tensor.mode cimport current_call, set_current_call
@@ -26,7 +30,6 @@ cdef enum:
     FEW_RESULTS = 16
     MAX_DEPTH = 32  # of the containers and objects that are searched for tensors
 
-cdef list NO_LOANS = []
 cdef tuple OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType)
 
 
@@ -36,15 +39,24 @@ cdef inline bint may_hold_tensors(object value, bint objects) noexcept:
     return isinstance(value, (tuple, list, dict)) or is_view(value) or (objects and has_attributes(value))
 
 
-cdef bint are_distinct_views(tuple items) noexcept:
-    """Say whether this is the usual tuple of results, which needs no search."""
+cdef inline void set_new_item(tuple items, Py_ssize_t position, object item) noexcept:
+    Py_INCREF(item)
+    PyTuple_SET_ITEM(items, position, item)
+
+
+cdef bint are_distinct_views(object sequence) noexcept:
+    """Say whether this is the usual tuple or list of results, which needs no search."""
+    cdef PyObject** items = PySequence_Fast_ITEMS(sequence)
     cdef Py_ssize_t position, other
-    for position in range(len(items)):
-        if position >= FEW_RESULTS or not is_view(items[position]):
+    for position in range(PySequence_Fast_GET_SIZE(sequence)):
+        if not is_view(<object>items[position]):
             return False
-        for other in range(position):
-            if items[other] is items[position]:
+        if items[position].ob_refcnt > 1:
+            if position >= FEW_RESULTS:
                 return False
+            for other in range(position):
+                if items[other] == items[position]:
+                    return False
     return True
 
 
@@ -55,30 +67,25 @@ cdef class Call:
     """One call of a fused function."""
 
     cdef object function
-    cdef list loans, all_loans  # its own; and with those of the calls that it is inside
+    cdef Loan loans, outer_loans
     cdef unsigned int epoch  # views made since the call began have this one or a later
     cdef bint keeps_tensors  # it was given some, so its caller expects them
     cdef list found  # while not None, `restore` only collects the tensors that it would replace
     cdef dict seen  # by id: what an object has become, and the object, to keep that id its own
 
-    cdef object lend(self, object argument):
-        cdef Loan loan
-        if cnp.PyArray_CheckExact(argument):
-            for loan in self.loans:
-                if loan.array is argument:
-                    return loan.view
-        return argument
+    cdef inline object lend(self, object argument):
+        cdef PyObject* loan = loan_of(self.loans, self.outer_loans, argument)
+        return (<Loan>loan).view if loan else argument
 
     cdef object restore_view(self, View view):
-        cdef Loan loan
-        for loan in self.loans:
-            if loan.view is view:
-                return view if self.found is not None else loan.array
+        cdef PyObject* loan = loan_of(self.loans, self.outer_loans, view)
+        if loan:
+            return view if self.found is not None else (<Loan>loan).array
         if Py_TYPE(view) != spares.view_type or <int>(view.epoch - self.epoch) < 0:
             return view
         if self.found is not None:
             self.found.append(view)
-        if self.found is not None or self.keeps_tensors:
+        if self.found is not None or self.keeps_tensors or view.block.device != HOST:
             return view
         return to_numpy(view) if view.flags & VALUE else hand_over(view)
 
@@ -120,16 +127,23 @@ cdef class Call:
 
     cdef object restore_all(self, object value, bint objects, bint evaluates):
         """As `restore`, after evaluating the tensors together so that they share passes."""
+        cdef Py_ssize_t position
         if is_view(value):
             if evaluates and is_pending((<View>value).block):
                 store((<View>value).block)
             return self.restore_view(<View>value)
         if not objects and not isinstance(value, (tuple, list, dict)):
             return value
-        if type(value) is tuple and are_distinct_views(<tuple>value):
+        if (type(value) is tuple or type(value) is list) and are_distinct_views(value):
             if evaluates:
                 store_views(value)
-            return tuple([self.restore_view(<View>item) for item in <tuple>value])
+            if type(value) is list:
+                value[:] = [self.restore_view(<View>item) for item in <list>value]
+                return value
+            restored = PyTuple_New(len(<tuple>value))
+            for position in range(len(<tuple>value)):
+                set_new_item(restored, position, self.restore_view(<View>(<tuple>value)[position]))
+            return restored
         if evaluates:
             self.found, self.seen = [], {}
             self.restore(value, MAX_DEPTH, objects)
@@ -141,11 +155,13 @@ cdef class Call:
             self.seen = None
 
     cdef bint may_have_strays(self, Py_ssize_t balance_before) noexcept:
-        cdef Loan loan
-        for loan in self.loans:
-            if (<PyObject*>loan.view).ob_refcnt > 1:
+        cdef PyObject* loan = <PyObject*>self.loans
+        while loan != <PyObject*>self.outer_loans:
+            if (<PyObject*>(<Loan>loan).view).ob_refcnt > 1:
                 return True
-        return view_balance() > balance_before + len(self.loans)
+            balance_before += 1
+            loan = <PyObject*>(<Loan>loan).older
+        return view_balance() > balance_before
 
     cdef int restore_strays(self, object result, tuple arguments, dict keywords) except -1:
         """Find the tensors that the function has left in its arguments, in objects, or in its module or closure."""
@@ -161,14 +177,15 @@ cdef class Call:
         module.update({name: value for name, value in named.items() if value is not before[name]})
         return 0
 
-    cdef object run(self, tuple arguments, dict keywords):
-        if self.loans:
-            arguments = tuple([self.lend(argument) for argument in arguments])
-            keywords = {name: self.lend(argument) for name, argument in keywords.items()} if keywords else keywords
-        cdef PyObject* outer = current_call()
+    cdef object run(self, tuple arguments, dict keywords, PyObject* outer):
+        cdef tuple lent = PyTuple_New(len(arguments))
+        cdef Py_ssize_t position
+        for position in range(len(arguments)):
+            set_new_item(lent, position, self.lend(arguments[position]))
+        keywords = {name: self.lend(argument) for name, argument in keywords.items()} if keywords else keywords
         set_current_call(<PyObject*>self, 1)
         try:
-            result = self.function(*arguments, **keywords) if keywords else self.function(*arguments)
+            result = self.function(*lent, **keywords) if keywords else self.function(*lent)
         finally:
             set_current_call(outer, -1)
         return self.restore_all(result, False, outer == NULL or not self.keeps_tensors)
@@ -180,20 +197,20 @@ def call_fused(function, tuple arguments not None, dict keywords not None):
     cdef tuple everything = arguments + tuple(keywords.values()) if keywords else arguments
     for argument in everything:
         call.keeps_tensors |= not cnp.PyArray_CheckExact(argument) and is_view(argument)
-    cdef list outer_loans = (<Call>current_call()).all_loans if current_call() else NO_LOANS
+    cdef PyObject* outer = current_call()
     cdef Py_ssize_t views = view_balance()
-    spares.epoch += current_call() == NULL
+    spares.epoch += outer == NULL
     call.epoch = spares.epoch
     call.function = function
-    call.loans = borrow(everything, outer_loans)
-    call.all_loans = outer_loans + call.loans if outer_loans else call.loans
+    call.outer_loans = (<Call>outer).loans if outer else None
+    call.loans = borrow(everything, call.outer_loans)
     try:
-        result = call.run(arguments, keywords)
+        result = call.run(arguments, keywords, outer)
         if not call.keeps_tensors and call.may_have_strays(views):
             call.restore_strays(result, arguments, keywords)
         return result
     finally:
-        end_loans(call.loans)
+        end_loans(call.loans, call.outer_loans)
 
 
 def is_fused_code(frame_globals):

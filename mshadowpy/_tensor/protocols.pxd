@@ -1,2 +1,2 @@
-cdef object array_ufunc(object ufunc, str method, tuple inputs, dict keywords)
+cdef object array_ufunc_method(type owner)
 cdef object array_function(object function, object types, tuple arguments, dict keywords)

@@ -5,7 +5,8 @@ import sys
 import numpy as np
 
 cimport numpy as cnp
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.type cimport PyType_IsSubtype
 
 from mshadowpy._graph.block cimport View
 from mshadowpy._tensor.convert cimport wrap
@@ -20,6 +21,15 @@ from mshadowpy._tensor.overrides import OVERRIDES
 cnp.import_array()
 
 cdef extern from "Python.h":
+    ctypedef void* PyCFunction
+    ctypedef struct PyMethodDef:
+        const char* ml_name
+        PyCFunction ml_meth
+        int ml_flags
+        const char* ml_doc
+    int FAST_CALL "(METH_FASTCALL | METH_KEYWORDS)"
+    object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* definition)
+    int PyUnicode_CompareWithASCIIString(object text, const char* other)
     PyObject** PySequence_Fast_ITEMS(object sequence)
 
 cdef object MATMUL = np.matmul
@@ -33,7 +43,7 @@ cdef object call_override(object function, tuple arguments, dict keywords):
     if override is None or not arguments:
         return NotImplemented
     try:
-        return override(*arguments, **keywords)
+        return override(*arguments, **keywords) if keywords else override(*arguments)
     except TypeError:
         # A form of call or a dtype that only NumPy takes; or else a fault, for which NumPy raises in its own words.
         return NotImplemented
@@ -72,7 +82,7 @@ cdef object call_ufunc(object ufunc, tuple inputs, dict keywords):
     return out
 
 
-cdef object array_ufunc(object ufunc, str method, tuple inputs, dict keywords):
+cdef object any_ufunc(object ufunc, str method, tuple inputs, dict keywords):
     result = None
     if method == "__call__":
         result = call_ufunc(ufunc, inputs, keywords)
@@ -89,9 +99,32 @@ cdef object array_ufunc(object ufunc, str method, tuple inputs, dict keywords):
     return run_numpy(getattr(ufunc, method), inputs, keywords, method != "at")
 
 
+cdef object array_ufunc(object self, PyObject** arguments, Py_ssize_t count, PyObject* names):
+    """`__array_ufunc__(ufunc, method, *inputs, **keywords)`. The plain call of a ufunc builds no tuple or dict."""
+    cdef Function function
+    cdef Py_ssize_t at
+    if count < 2 or type(<object>arguments[1]) is not str:
+        raise TypeError("__array_ufunc__ takes a ufunc, the name of one of its methods, and inputs")
+    if names == NULL and PyUnicode_CompareWithASCIIString(<object>arguments[1], "__call__") == 0:
+        function = function_for(<object>arguments[0])
+        result = apply(function, arguments + 2) if function is not None and function.arity == count - 2 else None
+        if result is not None:
+            return result
+    inputs = tuple([<object>arguments[at] for at in range(2, count)])
+    keywords = {name: <object>arguments[count + at] for at, name in enumerate(<tuple>names if names else ())}
+    return any_ufunc(<object>arguments[0], <str>arguments[1], inputs, keywords)
+
+
+cdef PyMethodDef array_ufunc_definition = PyMethodDef("__array_ufunc__", <PyCFunction><void*>array_ufunc, FAST_CALL, NULL)
+
+
+cdef object array_ufunc_method(type owner):
+    return PyDescr_NewMethod(<PyTypeObject*>owner, &array_ufunc_definition)
+
+
 cdef object array_function(object function, object types, tuple arguments, dict keywords):
     for kind in types:
-        if kind is not np.ndarray and not issubclass(kind, View):
+        if kind is not cnp.ndarray and not PyType_IsSubtype(kind, View):
             break
     else:
         result = call_override(function, arguments, keywords)

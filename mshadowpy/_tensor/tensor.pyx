@@ -23,7 +23,7 @@ from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
 from mshadowpy._tensor.indexing cimport get_item, set_item
 from mshadowpy._tensor.mode cimport finish, in_fuse
 from mshadowpy._tensor.placement cimport device_of, move, on_host
-from mshadowpy._tensor.protocols cimport array_function, array_ufunc
+from mshadowpy._tensor.protocols cimport array_function, array_ufunc_method
 from mshadowpy._tensor.records cimport load_record, save_record
 from mshadowpy._tensor.reduce cimport ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, reduce
 from mshadowpy._tensor.callers cimport is_shuffling, is_temporary
@@ -428,9 +428,6 @@ cdef class Tensor(Arithmetic):
     def __array__(self, dtype=None, copy=None):
         return np.array(export(self, can_write(self) and in_fuse()), dtype, copy=copy)
 
-    def __array_ufunc__(self, ufunc, method, *inputs, **keywords):
-        return array_ufunc(ufunc, method, inputs, keywords)
-
     def __array_function__(self, function, types, arguments, keywords):
         return array_function(function, types, arguments, keywords)
 
@@ -467,4 +464,5 @@ for _name in (
     "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile", "trace",
 ):
     add_method(_name, _through_numpy(_name))
+add_method("__array_ufunc__", array_ufunc_method(Tensor))
 set_view_type(Tensor)

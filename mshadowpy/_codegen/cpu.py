@@ -15,7 +15,7 @@ import numpy as np
 from mshadowpy._codegen import values
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
-from mshadowpy._codegen.memory import Lanes, Place
+from mshadowpy._codegen.memory import LOOKAHEAD, Lanes, Place, reads_ahead
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 from mshadowpy._ops import builder, casts, table
@@ -39,6 +39,7 @@ class Sweep(NamedTuple):
     end: str
     masked: bool
     overlaps: bool  # its last vector is moved back to end with the row
+    followed: bool = False  # it stops LOOKAHEAD elements before the end
 
 
 def open_function(symbol: str, count: int, target: Target) -> tuple[str, list[str]]:
@@ -97,7 +98,7 @@ class _Kernel:
         derived = {
             operand
             for value in known
-            if not value.varies & COLS or (value.cost > table.DIVISION_COST or value.op == "store")
+            if not value.varies & COLS or value.cost > 1 or value.op == "store"
             for operand in value.operands
         }
         scalars = [
@@ -213,13 +214,15 @@ class _Kernel:
         count = least(emitter.instruction(f"sub i64 {sweep.end}, {col}", depth), sweep.width) if sweep.masked else None
         if sweep.overlaps:
             col = least(col, emitter.instruction(f"sub i64 {sweep.end}, {sweep.width}", depth))
-        return Lanes(emitter, self.target, col, depth, count)
+        return Lanes(emitter, self.target, col, depth, count, sweep.followed)
 
     def columns(
         self, first: str, end: str, totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
     ) -> tuple[list[str], list[Carried]]:
         """Return the loops over a range of columns: by several vectors, by one, and by what is left of one."""
-        sweeps = [] if self.brief else [Sweep(self.width, end, False, False)]
+        followed = self.plan.reduced != COLS and self.width > self.tail_width
+        followed &= any(value.op == "load" and reads_ahead(value.step, value.dtype) for value in self.plan.values)
+        sweeps = [] if self.brief else [Sweep(self.width, end, False, False, followed)]
         if sweeps and self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
             # A last vector that starts early does some columns twice, which only an in-place write minds.
             overlaps = not any(store.aliased for _, store in self.stores)
@@ -227,7 +230,7 @@ class _Kernel:
         lines: list[str] = []
         for sweep in [*sweeps, Sweep(self.tail_width, end, True, False)]:
             emit = partial(Emitter(self.module, 1, [lines]).instruction, depth=0)
-            limit = end if sweep.masked else emit(f"sub i64 {end}, {sweep.width - 1}")
+            limit = end if sweep.masked else emit(f"sub i64 {end}, {sweep.width - 1 + LOOKAHEAD * sweep.followed}")
             if sweep.overlaps:
                 limit = emit(f"select i1 {emit(f'icmp sgt i64 {limit}, 0')}, i64 {end}, i64 0")
             inner, first, totals = loop(self.module, first, limit, sweep.width, totals, partial(body, sweep))

@@ -11,6 +11,8 @@ from mshadowpy._codegen.target import Target
 from mshadowpy._ops.builder import DType, Value, select
 from mshadowpy._plan.codes import ROW_PADDING, Step
 
+LOOKAHEAD = 2
+
 
 class Place(NamedTuple):
     """Where a vector's elements are."""
@@ -23,16 +25,24 @@ class Place(NamedTuple):
     padded: bool
 
 
+def reads_ahead(step: Step, dtype: DType) -> bool:
+    """Say whether a load is faster if it may touch the LOOKAHEAD elements after its last."""
+    return Step.EVERY_2 <= step <= Step.EVERY_4 and step * dtype.itemsize <= 4
+
+
 class Lanes:
     """Moves one vector at column `col`. If `count` is given, only that many lanes hold elements, and at least one."""
 
-    def __init__(self, emitter: Emitter, target: Target, col: str, depth: int, count: str | None) -> None:
+    def __init__(
+        self, emitter: Emitter, target: Target, col: str, depth: int, count: str | None, followed: bool = False
+    ) -> None:
         self.emitter = emitter
         self.target = target
         self.width = emitter.width
         self.col = col
         self.depth = depth  # of the loop that moves `col`
         self.count = count
+        self.followed = followed  # the row has at least LOOKAHEAD more elements
         if count is not None:
             index = np.dtype(np.int32)
             limit = emitter.register(f"trunc i64 {count} to i32", index, depth, uniform=True)
@@ -132,9 +142,46 @@ class Lanes:
             done = reach
         return Register(self.emitter, place.dtype, picked, place.depth, False)
 
+    def _load_widely(self, place: Place) -> Register:
+        """Load each small element as the low end of a wider one, so that widening it afterwards is a mask."""
+        emit, width, size = self.emitter.instruction, self.width, place.dtype.itemsize
+        pitch = int(place.step) * size
+        wide = np.dtype(f"u{1 << (pitch - 1).bit_length()}")
+        kind = vector_type(wide, width)
+        first = emit(f"getelementptr [{pitch} x i8], ptr {place.row}, i64 {self.col}", place.depth)
+        if pitch == wide.itemsize:
+            loaded = self.emitter.register(f"load {kind}, ptr {first}, align 1", wide, place.depth)
+        else:
+            # Byte shuffles stay within 16 bytes, so each 16 of the result get a load of their own.
+            per_load = 16 // wide.itemsize
+            starts = [emit(f"getelementptr i8, ptr {first}, i64 {at * pitch}", place.depth) for at in range(0, width, per_load)]
+            joined = self._join([emit(f"load <16 x i8>, ptr {at}, align 1", place.depth) for at in starts], place.depth)
+            sources = [lane // per_load * 16 + lane % per_load * pitch for lane in range(width)]
+            picks = ", ".join(f"i32 {source + byte}" for source in sources for byte in range(wide.itemsize))
+            count = width * wide.itemsize
+            text = f"shufflevector <{count} x i8> {joined}, <{count} x i8> poison, <{count} x i32> <{picks}>"
+            loaded = self.emitter.register(f"bitcast <{count} x i8> {emit(text, place.depth)} to {kind}", wide, place.depth)
+        return self._as_register(loaded.astype(f"u{size}").view(place.dtype))
+
+    def _join(self, parts: list[str], depth: int) -> str:
+        """Return one vector of all these, which hold 16 bytes each."""
+        count = 16
+        while len(parts) > 1:
+            picks = ", ".join(f"i32 {lane}" for lane in range(2 * count))
+            parts = [
+                self.emitter.instruction(
+                    f"shufflevector <{count} x i8> {low}, <{count} x i8> {high}, <{2 * count} x i32> <{picks}>", depth
+                )
+                for low, high in zip(parts[::2], parts[1::2], strict=True)
+            ]
+            count *= 2
+        return parts[0]
+
     def load(self, place: Place) -> Register:
         """Return the vector at `place`."""
         emitter, kind = self.emitter, vector_type(place.dtype, self.width)
+        if self.followed and reads_ahead(place.step, place.dtype):
+            return self._load_widely(place)
         if Step.EVERY_2 <= place.step <= Step.EVERY_4 and self.count is None:
             return self._load_every(place)
         if self._by_lane(place):

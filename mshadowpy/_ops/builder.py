@@ -73,12 +73,13 @@ class Builder(ABC):
 class Value:
     """One element of a bool, integer or float dtype. A Python number beside it takes its dtype."""
 
-    __slots__ = ("builder", "dtype", "uniform")
+    __slots__ = ("builder", "dtype", "uniform", "whole")
 
     def __init__(self, builder: Builder, dtype: DType, uniform: bool) -> None:
         self.builder = builder
         self.dtype = dtype
         self.uniform = uniform  # the same along the vector axis, so work on it alone is next to free
+        self.whole = False  # a float that is known to have come from an integer
 
     def like(self, other: Operand) -> Value:
         """Return a number as a constant of this dtype, and a value as it is."""
@@ -91,7 +92,11 @@ class Value:
     def astype(self, dtype: DTypeLike) -> Value:
         """See `Builder.convert`."""
         dtype = np.dtype(dtype)
-        return self if dtype == self.dtype else self.builder.convert(self, dtype)
+        if dtype == self.dtype:
+            return self
+        converted = self.builder.convert(self, dtype)
+        converted.whole = self.dtype.kind != "f" and dtype.kind == "f" and dtype.itemsize > 2
+        return converted
 
     def view(self, dtype: DTypeLike) -> Value:
         """See `Builder.reinterpret`."""

@@ -1,4 +1,4 @@
-"""Python's // and %, with NumPy's answers for a zero divisor and for the lowest integer over -1."""
+"""Division, and Python's // and % with NumPy's answers for a zero divisor and for the lowest integer over -1."""
 
 from __future__ import annotations
 
@@ -13,7 +13,28 @@ Words = TypeVar("Words", bound=Any)  # values, or ndarrays
 # Adding this to a whole float64 below 2**51 in size leaves that integer in the low bits. AVX2 has no conversion.
 _SHIFTER = 1.5 * 2.0**52
 _SHIFTER_BITS = 0x4338000000000000
+_SAFE_DIVISOR = 2.0**60  # no integer's quotient by this or its inverse leaves the normal range of float32
 _EXACT_BITS = 50  # floats divide integers of up to this many bits exactly
+
+
+def _quotient(n: Value, d: Value) -> tuple[Value]:
+    return (n / d,)
+
+
+def divide(n: Value, d: Value) -> Value:
+    """Return n / d, correctly rounded.
+
+    By one number, a product and two multiply-adds give the divider's bits, as long as nothing overflows or underflows
+    (Brisebarre, Muller and Raina, 2004). For integers that takes one test of the divisor; for other numerators the
+    tests cost what the divider does.
+    """
+    if n.uniform or not n.whole or not d.uniform:
+        return n / d
+    inverse = 1 / d
+    estimate = n * inverse
+    quotient = fma(-fma(estimate, d, -n), inverse, estimate)  # a zero has the right sign if the divisor is positive
+    usable = (d >= 1 / _SAFE_DIVISOR) & (d <= _SAFE_DIVISOR)
+    return n.builder.patch(~usable, (quotient,), _quotient, n, d)[0]
 
 
 def high_product(a: Words, b: Words) -> Words:

@@ -45,11 +45,20 @@ def _keep_nan(a: Value, choice: Value) -> Value:
     return select(a.ne(a), a, choice) if a.dtype.kind == "f" else choice
 
 
+def _bounded(test: Callable[[Value, Value], Value], x: Value, bound: Value, unreachable: float) -> Value:
+    """A NaN bound is dealt with once, which leaves one comparison for each element."""
+    return select(test(x, select(bound.ne(bound), unreachable, bound)), bound, x)
+
+
 def _maximum(a: Value, b: Value) -> Value:
+    if b.uniform and a.dtype.kind == "f":
+        return _bounded(operator.le, a, b, np.inf)
     return _keep_nan(a, select(a > b, a, b))
 
 
 def _minimum(a: Value, b: Value) -> Value:
+    if b.uniform and a.dtype.kind == "f":
+        return _bounded(operator.ge, a, b, -np.inf)
     return _keep_nan(a, select(a < b, a, b))
 
 
@@ -113,7 +122,7 @@ OPERATORS = {
     "add": Operator(lambda a, b: a | b if a.dtype.kind == "b" else a + b, "biuf"),
     "subtract": Operator(operator.sub, "iuf"),
     "multiply": Operator(lambda a, b: a & b if a.dtype.kind == "b" else a * b, "biuf"),
-    "divide": Operator(operator.truediv, "f", DIVISION_COST),
+    "divide": Operator(division.divide, "f", DIVISION_COST),
     "floor_divide": Operator(division.floor_divide, "iuf", 2 * DIVISION_COST),
     "remainder": Operator(division.remainder, "iuf", 2 * DIVISION_COST),
     "fmod": Operator(lambda a, b: _math().fmod(a, b), "f", 2 * DIVISION_COST),

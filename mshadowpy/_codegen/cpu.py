@@ -108,6 +108,12 @@ class _Kernel:
         ]
         return set(scalars[SCALAR_REGISTERS:])
 
+    def gains_from_lookahead(self) -> bool:
+        """Every third byte is best picked out in another way, unless it is widened next."""
+        widens = any(value.dtype.itemsize >= 4 for value in self.plan.values if value.varies & COLS)
+        loads = [value for value in self.plan.values if value.op == "load" and reads_ahead(value.step, value.dtype)]
+        return any(widens or value.step != Step.EVERY_3 for value in loads)
+
     def is_scattered_gather(self, value: Value) -> bool:
         if value.loop is None or value.loop.name != "gather":
             return False
@@ -220,8 +226,7 @@ class _Kernel:
         self, first: str, end: str, totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
     ) -> tuple[list[str], list[Carried]]:
         """Return the loops over a range of columns: by several vectors, by one, and by what is left of one."""
-        followed = self.plan.reduced != COLS and self.width > self.tail_width
-        followed &= any(value.op == "load" and reads_ahead(value.step, value.dtype) for value in self.plan.values)
+        followed = self.plan.reduced != COLS and self.width > self.tail_width and self.gains_from_lookahead()
         sweeps = [] if self.brief else [Sweep(self.width, end, False, False, followed)]
         if sweeps and self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
             # A last vector that starts early does some columns twice, which only an in-place write minds.

@@ -154,13 +154,15 @@ class Lanes:
         else:
             # Byte shuffles stay within 16 bytes, so each 16 of the result get a load of their own.
             per_load = 16 // wide.itemsize
-            starts = [emit(f"getelementptr i8, ptr {first}, i64 {at * pitch}", place.depth) for at in range(0, width, per_load)]
+            offsets = range(0, width * pitch, per_load * pitch)
+            starts = [emit(f"getelementptr i8, ptr {first}, i64 {offset}", place.depth) for offset in offsets]
             joined = self._join([emit(f"load <16 x i8>, ptr {at}, align 1", place.depth) for at in starts], place.depth)
             sources = [lane // per_load * 16 + lane % per_load * pitch for lane in range(width)]
             picks = ", ".join(f"i32 {source + byte}" for source in sources for byte in range(wide.itemsize))
             count = width * wide.itemsize
             text = f"shufflevector <{count} x i8> {joined}, <{count} x i8> poison, <{count} x i32> <{picks}>"
-            loaded = self.emitter.register(f"bitcast <{count} x i8> {emit(text, place.depth)} to {kind}", wide, place.depth)
+            text = f"bitcast <{count} x i8> {emit(text, place.depth)} to {kind}"
+            loaded = self.emitter.register(text, wide, place.depth)
         return self._as_register(loaded.astype(f"u{size}").view(place.dtype))
 
     def _join(self, parts: list[str], depth: int) -> str:

@@ -14,6 +14,7 @@ from mshadowpy._storage.system cimport magnitude
 cdef enum:
     SHORT_ROW_BYTES = 64  # shorter rows are joined, at the price of packing the accesses that do not run on
     SHORT_ROW = 12
+    VECTOR_BYTES = 32  # but a row that fills a vector is not, if that packs an access whose rows have gaps
     TINY_TILE = 256
 
 
@@ -70,6 +71,20 @@ cdef void take_columns(Geometry* geometry, Py_ssize_t enough) noexcept:
     clear(&geometry.cols)
     while geometry.outer.count and geometry.cols.length < enough:
         move_axis(&geometry.outer, geometry.outer.count - 1, &geometry.cols)
+
+
+cdef Py_ssize_t enough_columns(const Domain* domain, const Group* axes) noexcept:
+    """How many columns an element-wise pass over several axes is to have."""
+    cdef const Strides* strides
+    cdef Py_ssize_t itemsize = 1, row = axes.extents[axes.count - 1]
+    cdef int number, inner = axes.axes[axes.count - 1], outer = axes.axes[axes.count - 2]
+    cdef bint has_gaps = False
+    for number in range(NO_STRIDES + 1, domain.strides_count):
+        strides = &domain.strides[number]
+        itemsize = max(itemsize, strides.itemsize)
+        if strides.along[inner] == strides.itemsize and strides.along[outer]:
+            has_gaps |= not runs_on(strides, outer, inner, row)
+    return row if has_gaps and row * itemsize >= VECTOR_BYTES else max(SHORT_ROW, SHORT_ROW_BYTES // itemsize)
 
 
 cdef void take_kept_columns(Geometry* geometry) noexcept:
@@ -142,17 +157,13 @@ cdef void classify(Strides* strides, Geometry* geometry) noexcept:
 
 cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
     cdef Domain* domain = &lowering.domain
-    cdef Py_ssize_t itemsize = 1
     cdef int number
     gather_axes(domain, ~domain.reduced, &geometry.outer)
     clear(&geometry.rows)
     geometry.split = geometry.transposed = geometry.interleaved = False
     if not domain.reduced:
         geometry.reduced = 0
-        if geometry.outer.count > 1:
-            for number in range(NO_STRIDES + 1, domain.strides_count):
-                itemsize = max(itemsize, domain.strides[number].itemsize)
-        take_columns(geometry, max(SHORT_ROW, SHORT_ROW_BYTES // itemsize))
+        take_columns(geometry, enough_columns(domain, &geometry.outer) if geometry.outer.count > 1 else 2)
     elif lowering.in_lanes:
         geometry.reduced = COLS
         gather_axes(domain, domain.reduced, &geometry.cols)

@@ -20,11 +20,12 @@ cdef enum:
     MIN_REDUCED_COLS = 128  # shorter runs of memory defeat the prefetcher
 
 
-cdef inline Py_ssize_t even_share(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit) noexcept:
-    """A multiple of `unit` near `most`, that cuts `length` into parts of about one size."""
+cdef inline Py_ssize_t even_share(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit, int takers) noexcept:
+    """A multiple of `unit` near `most`, that cuts `length` into parts of about one size, as many for each taker."""
     if length <= most:
         return length
-    return min(length, ceil_div(ceil_div(length, ceil_div(length, most)), unit) * unit)
+    cdef Py_ssize_t parts = ceil_div(ceil_div(length, most), takers) * takers
+    return min(length, ceil_div(ceil_div(length, parts), unit) * unit)
 
 
 cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program, bint pieces, int threads) noexcept:
@@ -44,19 +45,21 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
         # Whole periods of the joined axes, so that a short operand which repeats is packed only once.
         unit = CHAIN * (cols // geometry.cols.extents[0])
 
+    cdef int takers = threads if geometry.outer.length == 1 else 1
     if geometry.reduced == ROWS:
         rows = min(rows, CHAIN * CHAIN) if pieces else rows
         if rows * cols > points:
-            cols = even_share(cols, max(points // rows, MIN_REDUCED_COLS), unit)
+            cols = even_share(cols, max(points // rows, MIN_REDUCED_COLS), unit, takers if rows == tiling.rows else 1)
     else:
         if geometry.reduced == COLS:
             cols = min(cols, LANES_PIECE) if pieces else cols
         elif geometry.transposed and rows * cols > points:
-            cols = even_share(cols, max(points // min(rows, TRANSPOSED_ROWS), ALIGNED_COLS), CHAIN)
+            cols = even_share(cols, max(points // min(rows, TRANSPOSED_ROWS), ALIGNED_COLS), CHAIN, 1)
         else:
-            cols = even_share(cols, points, unit)
+            cols = even_share(cols, points, unit, takers if rows == 1 else 1)
         if rows * cols > points:
-            rows = even_share(rows, max(points // cols, 1), CHAIN if geometry.transposed and points >= 8 * cols else 1)
+            unit = CHAIN if geometry.transposed and points >= 8 * cols else 1
+            rows = even_share(rows, max(points // cols, 1), unit, takers)
     tiling.tile_rows = rows
     tiling.tile_cols = cols
     tiling.row_tiles = ceil_div(tiling.rows, rows)

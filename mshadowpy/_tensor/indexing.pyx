@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport VALUE, View
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout, same_shape
-from mshadowpy._ops.dtypes cimport BOOL, pack_number
+from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL, pack_number
 from mshadowpy._storage.memory cimport HOST
 from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view
 from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
@@ -192,7 +192,10 @@ cdef bint fill_masked(View target, object mask, object value, bint temporary) ex
         return False
     if not same_shape((<View>mask).layout, target.layout) or not is_number(value):
         return False
-    number = to_numpy(as_view(value, target.layout.dtype))[()]
+    cdef char kind = target.layout.dtype.kind
+    cdef bint keeps_dtype = kind in b"iufc" if type(value) is int else type(value) is float and kind in b"fc"
+    keeps_dtype &= target.layout.dtype.code != BFLOAT16
+    number = value if keeps_dtype else to_numpy(as_view(value, target.layout.dtype))[()]
     cdef PyObject* operands[3]
     operands[:] = [<PyObject*>mask, <PyObject*>number, <PyObject*>target]
     return apply_into(target, WHERE, operands, <View>mask if temporary else None) is not None

@@ -1,26 +1,34 @@
 """Reductions. Four fold an operation; the others are written with those and with element-wise operations."""
 
+cimport numpy as cnp
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
 from libc.stdint cimport INT16_MAX, INT32_MAX, uint64_t
 
 from mshadowpy._graph.block cimport View, is_foreign, is_pending, new_view
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, result_layout
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, result_layout
 from mshadowpy._graph.nodes cimport index_node, map_node, reduce_node
 from mshadowpy._ops.dtypes cimport (
     BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT16, INT32, INT64, UINT8, UINT16, UINT64, DType, dtype_at, to_dtype
 )
 from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
 from mshadowpy._ops.order cimport MAX_JOINED_RUN, MIN_OWN_ROW
+from mshadowpy._runtime.arrays cimport array_at
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport lazy_copy, pending_view
+from mshadowpy._tensor.convert cimport empty_view, lazy_copy, pending_view
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
-from mshadowpy._tensor.evaluate cimport store
+from mshadowpy._tensor.evaluate cimport readable, store
 from mshadowpy._tensor.mode cimport finish
-from mshadowpy._tensor.views cimport parse_axes, without
+from mshadowpy._tensor.views cimport normalize_axis, parse_axes, without
+
+cnp.import_array()
 
 cdef enum:
-    LONG_SEARCH = 4096
+    LONG_SEARCH = 4096  # bools, in which NumPy stops at the first that it finds
+    # NumPy finds an extreme in one sweep where a pass takes two, but on one thread and with a call for each row.
+    TINY_SEARCH = 256
+    SEARCHED_ROW = 48
+    MAX_SEARCHED_BYTES = 1 << 20
 
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
 cdef Function MAXIMUM = function_named("maximum"), MINIMUM = function_named("minimum")
@@ -131,6 +139,32 @@ cdef View variance(View x, uint64_t axes, bint keepdims, int code, double ddof):
     return mean(combine(SQUARE, deviation), axes, keepdims, code, ddof)
 
 
+cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
+    cdef Layout layout = x.layout
+    if is_pending(x.block) or x.block.device != HOST or layout.size == 0 or layout.ndim == 0:
+        return False
+    if layout.size <= TINY_SEARCH or layout.dtype.kind == c'c':
+        return True
+    if not layout.c_contiguous or not axes >> (layout.ndim - 1) or reduced_length(layout, axes) < SEARCHED_ROW:
+        return False
+    return layout.high <= MAX_SEARCHED_BYTES or layout.dtype.itemsize == 1 or layout.dtype.code == FLOAT16
+
+
+cdef View search(Statistic statistic, View x, object axis, uint64_t axes, bint keepdims):
+    """As `first_extreme`, at once."""
+    cdef Layout kept = without(x.layout, axes, keepdims)
+    cdef View result = empty_view(dense_layout(dtype_at(INT64), kept.ndim, kept.shape, NULL))
+    kept = without(result.layout, axes, False) if keepdims else result.layout
+    cdef cnp.ndarray out = array_at(readable(result), kept, True, result)
+    cdef cnp.ndarray array = array_at(readable(x), x.layout, True, x)  # NumPy would copy a read-only one
+    cdef int along = cnp.NPY_RAVEL_AXIS if axis is None else axis
+    if statistic == ARGMAX:
+        cnp.PyArray_ArgMax(array, along, out)
+    else:
+        cnp.PyArray_ArgMin(array, along, out)
+    return result
+
+
 cdef View first_extreme(Function function, View x, uint64_t axes, bint keepdims):
     """The least position, in C order over `axes`, at which `x` is its extreme or a NaN."""
     cdef Py_ssize_t shape[MAX_DIMS]
@@ -147,7 +181,8 @@ cdef View first_extreme(Function function, View x, uint64_t axes, bint keepdims)
     counter = index_node(length, code, x.block.device)
     positions = new_view(counter, dense_layout(dtype_at(code), x.layout.ndim, shape, NULL), 0, 0)
     candidates = combine(WHERE, hit, positions, length, nominal_layout(x, code))
-    return converted(fold(MINIMUM, candidates, axes, keepdims, code), INT64)
+    cdef View first = fold(MINIMUM, candidates, axes, keepdims, code)
+    return lazy_copy(first, copy_layout(first.layout, dtype_at(INT64), "C"))
 
 
 cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint keepdims, double ddof):
@@ -157,12 +192,15 @@ cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint 
     cdef char kind = x.layout.dtype.kind
     cdef int code = x.layout.dtype.code if dtype is None else to_dtype(dtype).code
     cdef View result
+    if statistic >= ARGMAX and numpy_searches_sooner(x, axes):
+        return finish(search(statistic, x, axis, axes, keepdims))
+    if x.layout.ndim == 0 and axis is not None and type(axis) is not tuple and statistic in (MEAN, VAR, STD):
+        normalize_axis(axis, 0)
     if kind == c'c' and (statistic >= VAR or dtype_at(code).kind != c'c'):
         return None
     if kind == c'b' and not is_pending(x.block) and x.layout.c_contiguous and x.layout.size >= LONG_SEARCH:
-        searches = (axis is None and MAX <= statistic <= ALL) or (statistic >= ARGMAX and axes >> (x.layout.ndim - 1))
-        if searches and x.block.device == HOST:
-            return None  # NumPy stops at the first one that it finds
+        if axis is None and MAX <= statistic <= ALL and x.block.device == HOST:
+            return None
     if statistic == SUM or statistic == PROD:
         if dtype is None and kind in b"biu":
             code = UINT64 if kind == c'u' else INT64

@@ -79,7 +79,7 @@ cdef object statistic(Statistic kind, str name, View x, object axis, object dtyp
         keywords["dtype"] = dtype
     if ddof:
         keywords["ddof"] = ddof
-    return run_numpy(getattr(np, name), (x,), keywords, kind < ARGMAX)  # argmax would copy a read-only array
+    return run_numpy(getattr(np if x.flags & VALUE else np.ndarray, name), (x,), keywords, kind < ARGMAX)  # argmax would copy a read-only array
 
 
 @cython.no_gc
@@ -182,7 +182,8 @@ cdef class Tensor(Arithmetic):
     def imag(self):
         if self.layout.dtype.kind == c'c':
             return kept_scalar(self, complex_part(self, True))
-        cdef View zeros = np.zeros_like(self)
+        order = "F" if self.layout.f_contiguous and not self.layout.c_contiguous else "C"
+        cdef View zeros = np.zeros_like(self, order=order)
         zeros.flags = READ_ONLY
         return kept_scalar(self, zeros)
 

@@ -142,3 +142,23 @@ def test_half_floats_accumulate_in_float32():
 )  # fmt: skip
 def test_arguments_and_errors(source):
     assert_like_numpy(source, x=np.arange(6.0).reshape(2, 3))
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (2, 17, 3), (40, 50), (3, 20, 70)])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_positions_of_extremes_are_in_c_order_whoever_finds_them(shape, order, keepdims):
+    array = np.random.default_rng(0).integers(0, 9, shape).astype("f4", order)
+    array.flat[7] = np.nan
+    for x in (ms.asarray(array).eval(), ms.asarray(array) * 1):
+        for axis in (None, 0, -1):
+            for name in ("argmax", "argmin"):
+                found, expected = (getattr(each, name)(axis, keepdims=keepdims) for each in (x, array))
+                assert_same(found, expected)
+                assert found.flags.c_contiguous
+
+
+@pytest.mark.parametrize("name", ["mean", "var", "std"])
+def test_an_average_of_no_axes_takes_no_axis(name):
+    with pytest.raises(np.exceptions.AxisError):
+        getattr(ms.asarray(1.0), name)(0)

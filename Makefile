@@ -1,7 +1,7 @@
 # Every verb sets up what it needs in .venv. A machine needs only Python 3.11 or later and a C compiler.
 PYTHON ?= python3
 BIN := .venv/bin
-CYTHON_SOURCES := $(wildcard mshadowpy/*/*.pyx mshadowpy/*/*.pxd)
+CYTHON_SOURCES := $(wildcard $(foreach folder,mshadowpy/* mshadowpy/*/*,$(folder)/*.pyx $(folder)/*.pxd))
 
 .NOTPARALLEL:
 .PHONY: demo test build checked lint annotate bench clean
@@ -37,7 +37,7 @@ bench: build .venv/extra-bench
 	$(BIN)/python -m bench $(ARGS)
 
 clean:
-	rm -rf build dist .venv/built mshadowpy/*/*.so
+	rm -rf build dist .venv/built mshadowpy/*/*.so mshadowpy/*/*/*.so
 
 .venv/tools: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mshadowpy needs Python 3.11 or later; set PYTHON")'

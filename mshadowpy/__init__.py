@@ -25,7 +25,6 @@ from mshadowpy import (
 )
 from mshadowpy._formats.errors import FormatError
 from mshadowpy._runtime.threads import get_num_threads, set_num_threads
-from mshadowpy._storage.pool import empty_cache, memory_info
 from mshadowpy._tensor.container import TensorContainer
 from mshadowpy._tensor.evaluate import evaluate as eval
 from mshadowpy._tensor.tensor import Tensor
@@ -51,8 +50,9 @@ from mshadowpy.sorting import *  # noqa: F403
 __version__ = "0.1.0"
 __array_api_version__ = inspection.API_VERSIONS[-1]
 __all__ = [
-    "FormatError", "Tensor", "TensorContainer", "assign", "e", "empty_cache", "eval", "explain", "fuse",
-    "get_num_threads", "inf", "load", "load_metadata", "memory_info", "nan", "newaxis", "pi", "save", "set_num_threads",
+    "Event", "FormatError", "Stream", "Tensor", "TensorContainer", "assign", "e", "empty_cache", "eval", "explain",
+    "fuse", "get_num_threads", "inf", "load", "load_metadata", "memory_info", "nan", "newaxis", "pi", "save",
+    "set_num_threads", "synchronize",
 ]  # fmt: skip
 __all__ += creation.__all__
 __all__ += differences.__all__
@@ -70,6 +70,7 @@ __all__ += sorting.__all__
 
 # These are imported on first use, to keep `import mshadowpy` short.
 _SUBMODULES = ("fft", "linalg", "nn", "random")
+_OF_DEVICES = ("Event", "Stream", "empty_cache", "memory_info", "synchronize")
 
 if TYPE_CHECKING:
     from ml_dtypes import bfloat16 as bfloat16
@@ -78,18 +79,21 @@ if TYPE_CHECKING:
     from mshadowpy import linalg as linalg
     from mshadowpy import nn as nn
     from mshadowpy import random as random
+    from mshadowpy.devices import Event, Stream, empty_cache, memory_info, synchronize
 else:
 
     def __getattr__(name: str) -> Any:
         if name in _SUBMODULES:
             return importlib.import_module(f"{__name__}.{name}")
+        if name in _OF_DEVICES:
+            return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.devices"), name))
         if name == "bfloat16":
             return importlib.import_module("ml_dtypes").bfloat16
         raise AttributeError(f"module 'mshadowpy' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_SUBMODULES, "bfloat16"})
+    return sorted({*globals(), *_SUBMODULES, *_OF_DEVICES, "bfloat16"})
 
 
 _integrations.watch_imports()

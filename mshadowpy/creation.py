@@ -76,19 +76,20 @@ def copyto(dst: Any, /, src: Any, casting: Any = "same_kind", where: Any = True)
     return None
 
 
-def _diagonals(rows: int, columns: int | None, k: int) -> tuple[Tensor, int]:
+def _diagonals(rows: int, columns: int | None, k: int, device: Any) -> tuple[Tensor, int]:
     """Return the number of the diagonal that each element lies on, and `k` brought within their dtype's range."""
     rows, columns = operator.index(rows), operator.index(rows if columns is None else columns)
     if rows < 0 or columns < 0:
         raise ValueError(f"negative dimensions are not allowed: ({rows}, {columns})")
-    return positions(columns) - positions(rows)[:, None], min(max(operator.index(k), -rows), columns)
+    diagonals = positions(columns, device) - positions(rows, device)[:, None]
+    return diagonals, min(max(operator.index(k), -rows), columns)
 
 
 def eye(
     n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: Any = None, order: Any = "C", *, device: Any = None
 ) -> Tensor:
     """Return a matrix with ones on its k-th diagonal. It takes no memory until it is used as an array."""
-    diagonals, k = _diagonals(n_rows, n_cols, k)
+    diagonals, k = _diagonals(n_rows, n_cols, k, device)
     return (diagonals == k).astype(float if dtype is None else dtype, order, device=device)
 
 
@@ -99,12 +100,12 @@ def identity(n: int, dtype: Any = None, *, device: Any = None) -> Tensor:
 
 def tri(N: int, M: int | None = None, k: int = 0, dtype: Any = float, *, device: Any = None) -> Tensor:
     """Return a matrix with ones on and below its k-th diagonal."""
-    diagonals, k = _diagonals(N, M, k)
+    diagonals, k = _diagonals(N, M, k, device)
     return (diagonals <= k).astype(dtype, copy=False, device=device)
 
 
 def _lower_part(x: Tensor, k: int) -> Tensor:
-    return tri(x.shape[-2:][0], x.shape[-1], k, bool)
+    return tri(x.shape[-2:][0], x.shape[-1], k, bool, device=x.device)
 
 
 @partly_overrides(np.tril)

@@ -1,4 +1,7 @@
-"""DLPack in both directions, with no copies. NumPy makes and reads the capsules."""
+"""DLPack in both directions, with no copies, and the CUDA array interface.
+
+NumPy makes and reads the capsules. It knows no GPU and no bfloat16, so those pass through it under other labels.
+"""
 
 from __future__ import annotations
 
@@ -7,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from mshadowpy._storage.device import check_device
+from mshadowpy._storage.device import CPU, check_device, gpu_ordinal, is_host
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.tensor import Tensor, add_method
 
 __all__ = ["from_dlpack"]
 
 HOST = (1, 0)  # kDLCPU, and its only device
-UNSIGNED, BFLOAT = 1, 4  # type codes. NumPy has no bfloat16, so that passes through it under the code of uint16.
+CUDA = 2  # kDLCUDA
+UNSIGNED, BFLOAT = 1, 4  # type codes
 
 
 class _DLTensor(ctypes.Structure):
@@ -65,6 +69,12 @@ def _relabel(capsule: Any, old_code: int, new_code: int) -> bool:
     return True
 
 
+def _relocate(capsule: Any, device: tuple[int, int]) -> None:
+    """Change the device that a capsule names."""
+    if (described := _described(capsule)) is not None:
+        described.device[:] = device
+
+
 def _given(**options: Any) -> dict[str, Any]:
     """Only what was asked for is passed on, since NumPy 2.0 and older producers know none of these options."""
     return {name: value for name, value in options.items() if value is not None}
@@ -76,16 +86,27 @@ def __dlpack__(
     """Return a capsule on this tensor's memory.
 
     A consumer may write to it unless the tensor is read-only, so while it lives, operations on the block run at once.
+    On a GPU, the consumer's `stream` is made to wait for the work that is queued on the tensor.
     """
+    device = __dlpack_device__(self)
+    if dl_device is not None and tuple(dl_device) != device and device != HOST:
+        if tuple(dl_device) != HOST or copy is False:
+            raise BufferError(f"a tensor on {self.device} cannot be shared with DLPack device {tuple(dl_device)}")
+        return __dlpack__(self.to_device(CPU), max_version=max_version)
     writable = self.flags.writeable
     # A scalar is never shared, and a capsule of the first kind cannot say that it is read-only.
     if copy or (copy is None and not writable and (not self.ndim or max_version is None or max_version[0] < 1)):
-        array = np.array(self)
-    else:
+        self, writable = asarray(self, copy=True), True
+    is_bfloat16 = self.dtype.name == "bfloat16"
+    if device == HOST:
         array = self.numpy(writable)
-    is_bfloat16 = array.dtype.name == "bfloat16"
-    options = _given(stream=stream, max_version=max_version, dl_device=dl_device)
-    capsule = (array.view(np.uint16) if is_bfloat16 else array).__dlpack__(**options)
+        options = _given(stream=stream, max_version=max_version, dl_device=dl_device)
+        capsule = (array.view(np.uint16) if is_bfloat16 else array).__dlpack__(**options)
+    else:
+        from mshadowpy._tensor.sharing import to_capsule
+
+        capsule = to_capsule(self, writable, stream, _given(max_version=max_version))
+        _relocate(capsule, device)
     if is_bfloat16:
         _relabel(capsule, UNSIGNED, BFLOAT)
     return capsule
@@ -93,15 +114,28 @@ def __dlpack__(
 
 def __dlpack_device__(self: Tensor, /) -> tuple[int, int]:
     """Return DLPack's type and number of the device that the tensor is on."""
-    return HOST
+    return HOST if is_host(self.device) else (CUDA, gpu_ordinal(self.device))
 
 
+def __cuda_array_interface__(self: Tensor, /) -> dict[str, Any]:
+    """The description through which CuPy, Numba and PyTorch share a tensor that is on a GPU.
+
+    They may write to it, so for as long as this tensor object lives, operations on its block run at once.
+    """
+    if is_host(self.device):
+        raise AttributeError("a tensor on the host has no __cuda_array_interface__")
+    from mshadowpy._tensor.sharing import to_interface
+
+    return to_interface(self)
+
+
+add_method("__cuda_array_interface__", property(__cuda_array_interface__))  # type: ignore[arg-type]
 add_method("__dlpack__", __dlpack__)
 add_method("__dlpack_device__", __dlpack_device__)
 
 
 class _Producer:
-    """Stands between NumPy and the object that it imports, to see whether the capsule holds bfloat16."""
+    """Stands between NumPy and the object that it imports, to relabel the capsule and note whether it held bfloat16."""
 
     def __init__(self, source: Any, options: dict[str, Any]) -> None:
         self.export = source.__dlpack__
@@ -111,22 +145,30 @@ class _Producer:
     def __dlpack__(self, **options: Any) -> Any:
         capsule = self.export(**options | self.options)
         self.is_bfloat16 = _relabel(capsule, BFLOAT, UNSIGNED)
+        if "stream" in self.options:
+            _relocate(capsule, HOST)
         return capsule
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """Return a tensor on the memory of another library's array, or a copy of that with `copy=True`.
 
-    The other library can still write to shared memory, so operations on such a tensor run at once.
+    The other library can still write to shared memory, so operations on such a tensor run at once. On a GPU they
+    wait for the work that it has queued on the array.
     """
     check_device(device)
     if isinstance(x, Tensor):
-        return asarray(x[...], copy=copy)
-    moves = device is not None and tuple(x.__dlpack_device__()) != HOST
-    producer = _Producer(x, _given(dl_device=HOST, copy=copy) if moves else {})
+        return asarray(x[...], device=device, copy=copy)
+    kind, number = x.__dlpack_device__() if hasattr(x, "__dlpack_device__") else HOST
+    if kind == CUDA and not is_host(device):
+        from mshadowpy._tensor.sharing import consumer_stream, from_producer
+
+        shared = from_producer(_Producer(x, {"stream": consumer_stream(number)}), number)
+        return asarray(shared, device=device, copy=copy)
+    producer = _Producer(x, _given(dl_device=HOST, copy=copy) if device is not None and kind != HOST[0] else {})
     array = np.from_dlpack(producer)
     if producer.is_bfloat16:
         from ml_dtypes import bfloat16
 
         array = array.view(bfloat16)
-    return asarray(array, copy=bool(copy))
+    return asarray(asarray(array, copy=False), device=device, copy=copy)

@@ -12,7 +12,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from ._runtime.threads import get_num_threads
-from ._storage.device import check_device
+from ._storage.device import check_device, is_host
 from ._storage.pool import empty_array
 from ._tensor.convert import adopt, asarray
 from ._tensor.tensor import Tensor
@@ -31,7 +31,7 @@ def save(target: Target, data: Any, *, format: str | None = None, metadata: Mapp
     hold raises ValueError before anything is written.
 
     A path is replaced atomically and durably: after any failure the old file is whole. Padded, strided and pending
-    tensors are written piece by piece, with no full copy.
+    tensors, and those on a GPU, are written piece by piece, with no full copy.
     """
     from ._formats import atomic, registry
     from ._formats.writer import Writer
@@ -70,7 +70,7 @@ def load(source: Source, *, format: str | None = None, mmap: bool = False, devic
         reader.threads = get_num_threads()
         if mmap:
             reader.map_file()
-        return _map(_tensor, registry.read(reader, format).data)
+        return _map(lambda array: _tensor(array, device), registry.read(reader, format).data)
 
 
 def load_metadata(source: Source) -> dict[str, str]:
@@ -110,7 +110,7 @@ def _require_text(items: Any, what: str) -> None:
 
 def _savable(value: Any) -> Any:
     if isinstance(value, Tensor):
-        return value if value.pending else value.numpy()
+        return value if value.pending or not is_host(value.device) else value.numpy()
     if type(value) is np.ndarray:
         array = value
     elif isinstance(value, np.ndarray) and hasattr(value, "mask"):
@@ -122,6 +122,7 @@ def _savable(value: Any) -> Any:
     return array
 
 
-def _tensor(array: np.ndarray[Any, Any]) -> Tensor:
+def _tensor(array: np.ndarray[Any, Any], device: str | None) -> Tensor:
     # Only a mapped array is read-only, and its file is foreign memory.
-    return adopt(array) if array.flags.writeable else asarray(array, copy=False)
+    tensor = adopt(array) if array.flags.writeable else asarray(array, copy=False)
+    return tensor if device is None else tensor.to_device(device)

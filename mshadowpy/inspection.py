@@ -33,8 +33,10 @@ class NamespaceInfo:
         return CPU
 
     def devices(self) -> list[str]:
-        """Return the devices that this installation can use."""
-        return [CPU]
+        """Return the devices that this installation can use. This starts NVIDIA's driver, if there is one."""
+        from mshadowpy.devices import available_devices
+
+        return available_devices()
 
     def default_dtypes(self, *, device: Any = None) -> dict[str, np.dtype[Any]]:
         """Return the dtype that each kind of number has by default."""

@@ -22,7 +22,8 @@ MAX_SIZE = 400_000
 class Program:
     """`pairs` holds each variable twice: as a tensor and as an ndarray. Steps are logged for the failure's message."""
 
-    def __init__(self, seed, dtypes=REALS):
+    def __init__(self, seed, dtypes=REALS, device="cpu"):
+        self.device = device
         self.random = random.Random(seed)
         self.rng = np.random.default_rng(seed)
         self.dtypes = [self.random.choice([*dtypes, "f4", "f8", "f4", "i4"]) for _ in range(2)]
@@ -46,10 +47,10 @@ class Program:
         kind = self.random.choice(["container", "container", "C", "C", "F"])
         self.log.append(f"{kind} {shape} {array.dtype}")
         if kind == "container":
-            self.pairs.append((ms.TensorContainer(shape, array), array))
+            self.pairs.append((ms.TensorContainer(shape, array, device=self.device), array))
         else:
             array = np.array(array, order=kind)
-            self.pairs.append((ms.asarray(array), array))
+            self.pairs.append((ms.asarray(array, device=self.device), array))
 
     def both(self, name, function, *pairs):
         """Return the pair of results, or None if both sides raise."""
@@ -96,10 +97,11 @@ class Program:
             if like is None or (
                 len(shape) <= len(like) and all(a in (1, b) for a, b in zip(shape[::-1], like[::-1], strict=False))
             ):
-                if self.random.random() < 0.05 and like is not None:
+                if self.random.random() < 0.05 and like is not None and self.device == "cpu":
                     return np.array(pair[1]), pair[1]
                 return pair
-        number = self.random.choice([2, -3, 0.5, 1.7, 0, True, np.float32(3), np.int16(5)])
+        numbers = [2, -3, 0.5, 1.7, 0, True, np.float32(3), np.int16(5)]
+        number = self.random.choice(numbers if self.device == "cpu" else [2, 0.5, 1.7, 0, True])
         return number, number
 
     def expression(self, depth=0):
@@ -111,7 +113,7 @@ class Program:
             self.random.shuffle(pairs)
             return self.both(name, getattr(operator, name), *pairs)
         if choice < 0.67:
-            name = self.random.choice(UNARY)
+            name = self.random.choice(UNARY if self.device == "cpu" else UNARY[:-1])  # a GPU has no spacing
             return self.both(name, getattr(np, name), first)
         if choice < 0.74:
             others = [self.operand(first[1].shape, depth) for _ in range(2)]
@@ -206,7 +208,11 @@ class Program:
             ms.eval(*(tensor for tensor, _ in self.random.sample(self.pairs, 3)))
         else:
             self.log.append("check")
-            assert_same(*self.random.choice(self.pairs))
+            self.check(*self.random.choice(self.pairs))
+
+    def check(self, tensor, array):
+        assert tensor.device == self.device
+        assert_same(tensor.to_device("cpu"), array)
 
     def run(self, steps):
         try:
@@ -214,7 +220,7 @@ class Program:
                 for _ in range(steps):
                     self.step()
                 for pair in self.pairs:
-                    assert_same(*pair)
+                    self.check(*pair)
         except Exception as error:
             error.add_note("\n".join(self.log[-60:]))
             raise

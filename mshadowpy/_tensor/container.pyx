@@ -11,20 +11,22 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 from mshadowpy._graph.block cimport Block, View, is_foreign, new_block, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, parse_shape
 from mshadowpy._ops.dtypes cimport FLOAT32, DType, dtype_at, to_dtype
-from mshadowpy._tensor.convert cimport as_view, copy_view, export, lazy_copy
+from mshadowpy._runtime.accelerator cimport PINNED, find_place, pin
+from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.convert cimport as_view, copy_view, export, lazy_copy, transfer
 from mshadowpy._tensor.evaluate cimport keep_budget
+from mshadowpy._tensor.placement cimport move, on_host
 from mshadowpy._tensor.records cimport load_record
 from mshadowpy._tensor.tensor cimport Tensor
-from mshadowpy._tensor.write cimport fit_value, write_value
+from mshadowpy._tensor.write cimport beside, fit_value, write_value
 
-from mshadowpy._storage.device import check_device
 from mshadowpy._storage.padding import pitch_bytes
 
 cnp.import_array()
 
 
-cdef View new_storage(object shape, DType dtype, bint pad):
-    """A view of a new block that has no memory yet."""
+cdef View new_storage(object shape, DType dtype, bint pad, int place):
+    """A view of a new block that has no memory yet, unless it is pinned."""
     cdef Py_ssize_t extents[MAX_DIMS]
     cdef Py_ssize_t strides[MAX_DIMS]
     cdef int axis, ndim = parse_shape(shape, extents)
@@ -38,6 +40,10 @@ cdef View new_storage(object shape, DType dtype, bint pad):
         if size_bytes > PY_SSIZE_T_MAX:
             raise ValueError(f"shape {shape} of {dtype.descr} is too big for any memory")
     cdef Block block = new_block(size_bytes)
+    if place == PINNED:
+        pin(block)
+    else:
+        block.device = place
     if ndim > 1:
         block.row_bytes, block.pitch_bytes = row_bytes, pitch
     return new_view(block, get_layout(dtype, ndim, extents, strides), 0, 0)
@@ -55,9 +61,9 @@ cdef bint is_array(object value):
     return isinstance(value, View) or cnp.PyArray_Check(value)
 
 
-def _restore(kind, contents, pad):
+def _restore(kind, contents, pad, device=None):
     container = TensorContainer.__new__(kind)
-    TensorContainer.__init__(container, contents.shape, contents, pad=pad)
+    TensorContainer.__init__(container, contents.shape, contents, pad=pad, device=device)
     return container
 
 
@@ -67,26 +73,31 @@ cdef class TensorContainer(Tensor):
 
     `init` is a scalar or anything that broadcasts to `shape`; without it the contents are unspecified. `dtype`
     defaults to that of an array `init`, and else to float32. With `pad`, each row starts on an aligned address.
-    Memory is taken at first use.
+    `device` defaults to that of a tensor `init`. Memory is taken at first use.
     """
 
+    cdef int place
     cdef bint pad_next  # the flag
     cdef bint padded  # the present block
     cdef bint dtype_known  # otherwise the first row that is appended sets it
     cdef Py_ssize_t reserved_rows  # for when that row also sets the size of a row
 
     def __cinit__(self):
-        self.become(new_storage(0, dtype_at(FLOAT32), False))
+        self.become(new_storage(0, dtype_at(FLOAT32), False, HOST))
 
     def __init__(self, shape=(0,), init=None, *, dtype=None, pad=True, device=None):
-        check_device(device)
+        cdef int origin = (<View>init).block.device if isinstance(init, View) else HOST
+        cdef int place = origin if device is None else find_place(device)
+        if origin != HOST:
+            init = transfer(<View>init, place)
         if dtype is None and is_array(init):
             dtype = init.dtype.newbyteorder("=") if not init.dtype.isnative else init.dtype
-        cdef View storage = new_storage(shape, dtype_at(FLOAT32) if dtype is None else to_dtype(dtype), pad)
+        cdef View storage = new_storage(shape, dtype_at(FLOAT32) if dtype is None else to_dtype(dtype), pad, place)
         if init is not None:
             keep_budget()
             write_value(storage, init, False)
         self.become(storage)
+        self.place = place
         self.pad_next = self.padded = pad
         self.dtype_known = dtype is not None or storage.layout.size > 0
 
@@ -123,7 +134,7 @@ cdef class TensorContainer(Tensor):
 
         Memory is allocated only if the bytes do not fit, or if views of the old contents exist: those keep them.
         """
-        cdef View storage = new_storage(shape, self.layout.dtype, self.pad_next)
+        cdef View storage = new_storage(shape, self.layout.dtype, self.pad_next, self.place)
         cdef Block fresh = storage.block
         if fresh.size_bytes <= self.block.size_bytes and self.block.handles == 1:
             storage = new_view(self.block, storage.layout, 0, 0)
@@ -140,7 +151,7 @@ cdef class TensorContainer(Tensor):
 
     cdef int fill_storage(self, View storage, object init) except -1:
         """Write `init` into a new view, which may be of the present block."""
-        cdef View source = fit_value(storage, init)
+        cdef View source = beside(storage, fit_value(storage, init))
         if storage.block is not self.block or (is_foreign(source) and source.layout.size > 1):
             return write_value(storage, source, False)
         # Meanwhile the container is `init` itself, so that other threads never see new elements in the old shape.
@@ -156,7 +167,7 @@ cdef class TensorContainer(Tensor):
 
     def release(self):
         """Give up the memory. The shape becomes (0,), and the container can be used again."""
-        self.become(new_storage(0, self.layout.dtype, False))
+        self.become(new_storage(0, self.layout.dtype, False, self.place))
         self.reserved_rows = 0
         self.padded = self.pad_next
 
@@ -165,7 +176,8 @@ cdef class TensorContainer(Tensor):
         cdef Layout layout = current.layout
         if layout.strides[0] == 0 or rows <= current.block.size_bytes // layout.strides[0]:
             return current
-        cdef View storage = new_storage((max(rows, spare_rows), *layout.shape_tuple()[1:]), layout.dtype, self.padded)
+        shape = (max(rows, spare_rows), *layout.shape_tuple()[1:])
+        cdef View storage = new_storage(shape, layout.dtype, self.padded, self.place)
         keep_budget()
         storage.block.ensure_memory()
         storage = new_view(storage.block, with_rows(storage.layout, layout.shape[0]), 0, 0)
@@ -208,7 +220,7 @@ cdef class TensorContainer(Tensor):
             raise ValueError(f"{name}: a row of shape {row_shape} does not fit a container of shape {self.shape}")
         dtype = self.layout.dtype if self.dtype_known else given.dtype
         if dtype is not self.layout.dtype or (self.is_shapeless() and row_shape):
-            current = new_storage((present, *row_shape), dtype, self.padded)
+            current = new_storage((present, *row_shape), dtype, self.padded, self.place)
         if present == 0:
             current = self.with_room(current, self.reserved_rows, 0)
         current = self.with_room(current, present + count, 2 * present)
@@ -224,11 +236,20 @@ cdef class TensorContainer(Tensor):
 
     def extend(self, rows):
         """Add rows, from an array or any iterable, at the end of axis 0."""
-        self.add_rows(self.as_rows(rows if hasattr(rows, "__array__") else list(rows), "extend"), 1, "extend")
+        if not hasattr(rows, "__array__"):
+            rows = list(rows)
+            if rows and isinstance(rows[0], View) and (<View>rows[0]).block.device != HOST:
+                rows = np.stack(rows)
+        self.add_rows(self.as_rows(rows, "extend"), 1, "extend")
 
     def copy(self, order="C"):
         """Return a container with the same contents and padding."""
-        return _restore(type(self), self, self.pad_next)
+        return _restore(type(self), self, self.pad_next, self.device)
+
+    def to_device(self, device, /, *, stream=None):
+        """Return this container if it is on `device`, and else one there with the same contents and padding."""
+        contents = move(self, device, stream)
+        return self if contents is self else _restore(type(self), contents, self.pad_next, device)
 
     def load_binary(self, stream, *, ndim=None, index_dtype="int32", reversed_shape=False):
         """Read one of mshadow's records, of this dtype, and take its shape. If that fails, nothing changes.
@@ -240,9 +261,10 @@ cdef class TensorContainer(Tensor):
             raise ValueError("load_binary: a record does not state its rank, and the container is empty; pass ndim")
         rank = self.layout.ndim if ndim is None else ndim
         self.become(load_record(stream, self, rank, index_dtype, reversed_shape,
-                                lambda shape: new_storage(shape, self.layout.dtype, self.pad_next)))
+                                lambda shape: new_storage(shape, self.layout.dtype, self.pad_next, self.place)))
         self.padded = self.pad_next
         self.dtype_known = True
 
     def __reduce_ex__(self, protocol):
-        return _restore, (type(self), export(self, False), self.pad_next), getattr(self, "__dict__", None)
+        arguments = type(self), export(on_host(self), False), self.pad_next, self.device
+        return _restore, arguments, getattr(self, "__dict__", None)

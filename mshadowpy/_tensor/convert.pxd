@@ -8,11 +8,14 @@ from mshadowpy._ops.dtypes cimport DType
 cdef Layout array_layout(cnp.ndarray array)  # None unless a tensor can use its memory as it is
 cdef View wrap(cnp.ndarray array, bint foreign)  # likewise
 cdef cnp.ndarray export(View view, bint to_write)
+cdef cnp.ndarray show(View view, char* data, bint to_write)  # an export, given the address that a device may have
 cdef bint shows_live_tensor(object array)
-cdef View empty_view(Layout layout)
+cdef View empty_view(Layout layout, int place=*)  # on the host, or at a place as in _runtime/accelerator.pxd
 cdef View pending_view(Block node)
 cdef View lazy_copy(View source, Layout layout)
 cdef View copy_view(View source, Layout layout)
+cdef int copy_across(View target, View source) except -1
+cdef View transfer(View source, int place)  # the view itself if it is there already
 cdef View cast_view(View source, DType dtype, object order)
 cdef View as_view(object source, DType dtype)
 cdef int warn_if_lossy(DType source, DType target) except -1

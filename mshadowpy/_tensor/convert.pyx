@@ -1,4 +1,4 @@
-"""Between ndarrays and views, and copies of views."""
+"""Between ndarrays and views, and copies of views, to other devices too."""
 
 import warnings
 
@@ -11,16 +11,16 @@ from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport (
-    READ_ONLY, VALUE, Block, View, is_foreign, is_view, new_block, new_view
+    READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_view, is_whole, new_block, new_view
 )
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, view_of
 from mshadowpy._ops.dtypes cimport DType, find_dtype, to_dtype
 from mshadowpy._ops.loops cimport cast_loop
+from mshadowpy._runtime.accelerator cimport PINNED, Accelerator, find_place, pin, place_of
 from mshadowpy._runtime.arrays cimport array_at
-from mshadowpy._tensor.evaluate cimport keep_budget, keep_cap, readable, store, writable
-
-from mshadowpy._storage.device import check_device
+from mshadowpy._storage.memory cimport HOST, device_at
+from mshadowpy._tensor.evaluate cimport exclusive, keep_budget, keep_cap, readable, resident, store, writable
 
 cnp.import_array()
 
@@ -62,7 +62,10 @@ cdef class Export:
 
 
 cdef cnp.ndarray export(View view, bint to_write):
-    cdef char* data = writable(view) if to_write else readable(view)
+    return show(view, writable(view) if to_write else readable(view), to_write)
+
+
+cdef cnp.ndarray show(View view, char* data, bint to_write):
     cdef Export base = Export.__new__(Export)
     base.block = view.block
     base.to_write = to_write
@@ -80,8 +83,13 @@ cdef bint shows_live_tensor(object array):
     return type(array) is Export and (<Export>array).block.handles > 1
 
 
-cdef View empty_view(Layout layout):
-    return new_view(new_block(layout.size * layout.dtype.itemsize), layout, 0, 0)
+cdef View empty_view(Layout layout, int place=HOST):
+    cdef Block block = new_block(layout.size * layout.dtype.itemsize)
+    if place == PINNED:
+        pin(block)
+    else:
+        block.device = place
+    return new_view(block, layout, 0, 0)
 
 
 cdef View pending_view(Block node):
@@ -102,7 +110,7 @@ cdef View copy_view(View source, Layout layout):
     if not is_foreign(source):
         return lazy_copy(source, layout)
     keep_budget()
-    if same_layout(source.layout, layout) and layout.high <= SMALL_COPY_BYTES:
+    if same_layout(source.layout, layout) and layout.high <= SMALL_COPY_BYTES and source.block.device == HOST:
         copy = empty_view(layout)
         copy.block.ensure_memory()
         memcpy(copy.block.data, readable(source), layout.high)
@@ -110,6 +118,31 @@ cdef View copy_view(View source, Layout layout):
     copy = lazy_copy(source, layout)
     store(copy.block)
     return copy
+
+
+cdef int copy_across(View target, View source) except -1:
+    """Fill a dense view from one that broadcasts to it, and lies in another place. Only its bytes travel."""
+    cdef Layout layout = target.layout
+    if layout.size == 0:
+        return 0
+    if not same_layout(source.layout, layout) or (is_pending(source.block) and not is_whole(source)):
+        source = lazy_copy(source, layout)
+    cdef char* data = resident(source)
+    cdef char* place = exclusive(target)
+    cdef int number = target.block.device or source.block.device
+    if number == HOST:
+        memcpy(place, data, layout.high)
+        return 0
+    return (<Accelerator>device_at(number)).copy(target.block, place, source.block, data, layout.high)
+
+
+cdef View transfer(View source, int place):
+    if place_of(source.block) == place:
+        return source
+    cdef View result = empty_view(copy_layout(source.layout, source.layout.dtype, None), place)
+    copy_across(result, source)
+    result.flags = source.flags & VALUE
+    return result
 
 
 cdef int warn_if_lossy(DType source, DType target) except -1:
@@ -146,23 +179,55 @@ def adopt(cnp.ndarray array not None):
     return wrap(native(array), False)
 
 
+cdef View device_array(object x):
+    """A view of another library's array on a GPU, or None if `x` is no such thing."""
+    if type(x) is list or type(x) is float or type(x) is int or cnp.PyArray_Check(x) or isinstance(x, View):
+        return None
+    interface = getattr(x, "__cuda_array_interface__", None)
+    if interface is None:
+        return None
+    from mshadowpy._tensor.sharing import from_interface
+
+    return from_interface(x, interface)
+
+
+cdef View asarray_at(object x, object dtype, object device, object copy, object order):
+    cdef int place = find_place(device)
+    cdef View view = device_array(x)
+    if view is None:
+        view = as_view(x, None if dtype is None else to_dtype(dtype))
+    cdef bint must_share = copy is not None and not copy
+    if place_of(view.block) == place and (place != PINNED or must_share):
+        return asarray(x, dtype, None, copy, order=order)
+    if must_share:
+        raise ValueError(f"asarray: unable to avoid a copy to {device}")
+    cdef DType wanted = view.layout.dtype if dtype is None else to_dtype(dtype)
+    if wanted is not view.layout.dtype or order is not None or (place_of(view.block) == place and copy):
+        view = cast_view(view, wanted, order)
+    view = transfer(view, place)
+    return new_view(view.block, view.layout, view.offset_bytes, 0) if view.flags & VALUE else view
+
+
 def asarray(x, /, dtype=None, device=None, copy=None, *, order=None):
     """Return `x` as a tensor.
 
     A tensor of the right dtype is returned as it is. Anything else is copied, so that nobody can change it under a
     pending expression. With `copy=False` its memory is shared instead, and operations on it run at once.
+    Without `device`, the tensor is where `x` is.
     """
     if device is not None:
-        check_device(device)
+        return asarray_at(x, dtype, device, copy, order)
     if is_view(x) and dtype is None and copy is None and order is None and not (<View>x).flags & VALUE:
         return x
     cdef DType wanted = None if dtype is None else to_dtype(dtype)
     cdef bint must_share = copy is not None and not copy
-    if must_share and not isinstance(x, View):
+    cdef View view = device_array(x)
+    if must_share and view is None and not isinstance(x, View):
         x = np.asarray(x, copy=False)
         if not x.dtype.isnative:
             raise ValueError(f"asarray: dtype {x.dtype.str} is not in native byte order, so it needs a copy")
-    cdef View view = as_view(x, wanted)
+    if view is None:
+        view = as_view(x, wanted)
     cdef Layout layout = view.layout
     cdef bint fits = wanted is None or wanted is layout.dtype
     if order is not None:

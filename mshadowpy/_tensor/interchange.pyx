@@ -6,7 +6,9 @@ import pickle
 import numpy as np
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View
-from mshadowpy._tensor.convert cimport export
+from mshadowpy._runtime.accelerator cimport place_of
+from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.convert cimport export, transfer
 from mshadowpy._tensor.fallback cimport from_numpy, to_numpy
 
 from mshadowpy._tensor.convert import asarray
@@ -73,6 +75,10 @@ def _restore_value(scalar):
     return from_numpy(scalar)
 
 
+def _restore_on(tensor, device):
+    return tensor.to_device(device)
+
+
 def _restore_buffer(buffer, dtype, shape, order):
     """A buffer that came out of band is shared, as NumPy shares it. One from within the pickle is copied."""
     array = np.frombuffer(buffer, dtype).reshape(shape, order=order)
@@ -81,6 +87,8 @@ def _restore_buffer(buffer, dtype, shape, order):
 
 def reduce_tensor(View view not None, protocol):
     """Return what pickle needs to rebuild a tensor."""
+    if place_of(view.block) != HOST:
+        return _restore_on, (transfer(view, HOST), view.device)
     if view.flags & VALUE:
         return _restore_value, (to_numpy(view),)
     layout = view.layout

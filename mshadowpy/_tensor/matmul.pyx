@@ -13,6 +13,7 @@ from mshadowpy._graph.nodes cimport product_node
 from mshadowpy._ops.dtypes cimport CLONGDOUBLE, FLOAT32, FLOAT64
 from mshadowpy._runtime.arrays cimport call_quietly
 from mshadowpy._runtime.loops cimport real
+from mshadowpy._storage.memory cimport HOST, refuse_mixed
 from mshadowpy._tensor.convert cimport empty_view, export, pending_view, wrap
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport readable, store
@@ -73,10 +74,20 @@ cdef View tiny_product(View left, View right):
     return result
 
 
+cdef object device_product(View left, View right):
+    if left.block.device != right.block.device:
+        refuse_mixed("matmul", left.block.device, right.block.device)
+    from mshadowpy._tensor.device_matmul import multiply_matrices
+
+    return multiply_matrices(left, right)
+
+
 cdef object matmul(object a, object b):
     cdef View left = as_factor(a), right = as_factor(b), result = None
     if left is None or right is None:
         return run_numpy(operator.matmul, (a, b), None, True)
+    if left.block.device != HOST or right.block.device != HOST:
+        return device_product(left, right)
     cdef Layout first = left.layout, second = right.layout
     cdef int code = first.dtype.code
     if not (1 <= first.ndim <= 2 and 1 <= second.ndim <= 2) or first.dtype is not second.dtype:
@@ -101,9 +112,10 @@ cdef object matmul(object a, object b):
 def dot(a, b, out=None):
     """Return `np.dot(a, b)`, which for vectors and matrices is their product."""
     cdef View left = as_factor(a), right = as_factor(b)
-    if out is None and left is not None and right is not None and left.layout.dtype is right.layout.dtype:
-        if 1 <= left.layout.ndim <= 2 and 1 <= right.layout.ndim <= 2:
-            return matmul(left, right)
+    if out is None and left is not None and right is not None:
+        if left.layout.dtype is right.layout.dtype or left.block.device != HOST:
+            if 1 <= left.layout.ndim <= 2 and 1 <= right.layout.ndim <= 2:
+                return matmul(left, right)
     return run_numpy(np.dot, (a, b), None if out is None else {"out": out}, True)
 
 

@@ -3,9 +3,12 @@
 from mshadowpy._graph.block cimport View, is_pending
 from mshadowpy._graph.layout cimport copy_layout
 from mshadowpy._graph.nodes cimport forget_fusion
-from mshadowpy._tensor.convert cimport export, lazy_copy
+from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.convert cimport empty_view, export, lazy_copy
 from mshadowpy._tensor.evaluate cimport store
 from mshadowpy._tensor.indexing cimport get_item
+from mshadowpy._tensor.placement cimport on_host
+from mshadowpy._tensor.write cimport write_value
 
 from mshadowpy._runtime.threads import get_num_threads
 
@@ -19,7 +22,7 @@ def pieces(View source not None, Py_ssize_t max_bytes):
             forget_fusion(source.block)  # the pieces are one use of it, not a reason to store it
             source = lazy_copy(source, copy_layout(source.layout, source.layout.dtype, "C"))
             store(source.block)  # an export would first keep the memory budget, by storing the whole tensor
-        yield export(source, False)
+        yield export(on_host(source), False)
         return
     rows = max_bytes // (size_bytes // source.layout.shape[0])
     for first in range(0, source.layout.shape[0], max(rows, 1)):
@@ -30,7 +33,8 @@ def pieces(View source not None, Py_ssize_t max_bytes):
 cdef int save_record(View source, object stream, object index_dtype) except -1:
     from mshadowpy._formats.mshadow import write_record
 
-    write_record(stream, source if is_pending(source.block) else export(source, False), index_dtype)
+    in_pieces = is_pending(source.block) or source.block.device != HOST
+    write_record(stream, source if in_pieces else export(source, False), index_dtype)
     return 0
 
 
@@ -42,7 +46,11 @@ cdef View load_record(object stream, View model, int ndim, object index_dtype, b
 
     def destination(shape, dtype):
         made.append(allocate(shape))
-        return export(made[0], True)
+        if (<View>made[0]).block.device != HOST:
+            made.append(empty_view(copy_layout((<View>made[0]).layout, model.layout.dtype, "C")))
+        return export(made[len(made) - 1], True)
 
     read_record(stream, model.layout.dtype.descr, ndim, index_dtype, reversed_shape, destination, get_num_threads())
+    if len(made) > 1:
+        write_value(made[0], made[1], False)
     return made[0]

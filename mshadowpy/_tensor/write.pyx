@@ -13,13 +13,15 @@ from mshadowpy._graph.block cimport (
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout, same_shape
 from mshadowpy._graph.nodes cimport map_node, read_back
 from mshadowpy._ops.dtypes cimport is_python_number
-from mshadowpy._ops.loops cimport cast_loop
+from mshadowpy._ops.loops cimport Loop, cast_loop
 from mshadowpy._plan.overlap cimport overlaps
+from mshadowpy._runtime.accelerator cimport PINNED, place_of
 from mshadowpy._runtime.arrays cimport multiply_into
 from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch
-from mshadowpy._tensor.convert cimport as_view, copy_view, export, warn_if_lossy
+from mshadowpy._storage.memory cimport HOST, device_at, refuse_mixed
+from mshadowpy._tensor.convert cimport as_view, copy_across, copy_view, export, transfer, warn_if_lossy
 from mshadowpy._tensor.evaluate cimport (
-    add_roots, factors_are_ready, readable, store, store_all, store_cuts, writable
+    add_roots, factors_are_ready, readable, replay, resident, store, store_all, store_cuts, writable
 )
 
 cdef enum:
@@ -40,7 +42,7 @@ cdef enum Outcome:
     IMPOSSIBLE
 
 cdef list NO_READERS = []
-cdef tuple REAL_SCALARS = (np.floating, np.integer, np.bool)
+cdef tuple REAL_SCALARS = (np.floating, np.integer, np.bool, bool)
 
 
 cdef int check_writable(View target) except -1:
@@ -106,7 +108,7 @@ cdef bint write_together(Write* writes, int count) except -1:
     cdef int position
     for position in range(count):
         if (<View>writes[position].target).block.data == NULL:
-            readable(<View>writes[position].target)
+            resident(<View>writes[position].target)
     while True:
         readers = readers_at_risk(writes, count)
         if readers and not fit_the_pass(readers, layout):
@@ -114,6 +116,8 @@ cdef bint write_together(Write* writes, int count) except -1:
             continue
         launch = take_launch()
         try:
+            if count == 1 and replay(launch, <View>writes[0].target, <Block>writes[0].node, readers, 0, evaluation):
+                return True
             launch.begin(layout, evaluation, False)
             outcome = try_writes(launch, writes, count, readers)
         finally:
@@ -147,10 +151,22 @@ cdef Block copy_node(View target, object source):
     return map_node(cast_loop(code, code), &operand, copy_layout(target.layout, target.layout.dtype, None))
 
 
+cdef int place_node(Block node, int device) except -1:
+    """Put a node of numbers alone on its target's device. Any other is on the wrong one."""
+    cdef int position
+    for position in range(node.edge_count):
+        if node.edges[position].block:
+            refuse_mixed((<Loop>node.loop).name, node.device, device)
+    node.device = device
+    return device_at(device).check_loop(<Loop>node.loop)
+
+
 cdef int write_node(View target, Block node, View temporary) except -1:
     """Write a new node, of the target's shape. A `temporary` that it reads is used up."""
     cdef Write write = Write(<PyObject*>target, <PyObject*>node, NULL)
     cdef Block copy
+    if node.device != target.block.device:
+        place_node(node, target.block.device)
     if target.layout.size == 0:
         return 0
     if temporary is not None and temporary.block.handles == 1 and temporary.block.reader_count == 1:
@@ -181,6 +197,29 @@ cdef View fit_value(View target, object value):
     return new_view(source.block, layout, source.offset_bytes, 0)
 
 
+cdef int check_direction(View target, View source) except -1:
+    """Host memory may be assigned to a device. The other way, only pinned memory is a target: that is its purpose."""
+    if source.block.device != HOST and place_of(target.block) != PINNED:
+        refuse_mixed("assignment", target.block.device, source.block.device)
+    return 0
+
+
+cdef View beside(View target, View source):
+    if source.block.device == target.block.device:
+        return source
+    check_direction(target, source)
+    if source.block.device == HOST and source.layout.dtype is not target.layout.dtype:
+        source = copy_view(source, copy_layout(source.layout, target.layout.dtype, None))  # the host has every cast
+    return transfer(source, target.block.device)
+
+
+cdef int write_across(View target, View source) except -1:
+    if not target.layout.dense or not same_layout(source.layout, target.layout):
+        return write_value(target, beside(target, source), False)
+    check_direction(target, source)
+    return copy_across(target, source)
+
+
 cdef bint write_product(View target, View source) except -1:
     """Have BLAS write a pending product straight into the target, unless that holds one of its factors."""
     cdef Block product = source.block
@@ -198,7 +237,7 @@ cdef bint write_product(View target, View source) except -1:
 cdef inline bint is_small_move(View source, View target) noexcept:
     """Say whether a copy is one run of bytes, and too short to be worth a pass."""
     return (target.layout.dense and 0 < target.layout.high <= SMALL_MOVE_BYTES and not is_pending(source.block)
-            and same_layout(source.layout, target.layout))
+            and same_layout(source.layout, target.layout) and target.block.device == HOST)
 
 
 cdef int write_value(View target, object value, bint temporary) except -1:
@@ -211,6 +250,8 @@ cdef int write_value(View target, object value, bint temporary) except -1:
     if is_scalar:
         raise OverflowError(f"{value!r} is out of bounds for {target.layout.dtype.descr}")
     cdef View source = fit_value(target, value)
+    if source.block.device != target.block.device:
+        return write_across(target, source)
     if source.block is target.block and source.offset_bytes == target.offset_bytes:
         if same_layout(source.layout, target.layout):
             return 0  # as the last step of `t[index] += x`
@@ -246,7 +287,7 @@ cdef bint assign_together(list pairs) except -1:
 
 
 cdef list group_by_shape(list pairs):
-    """Gather writes of one shape, unless two may reach the same elements: those keep their order."""
+    """Gather writes of one shape and device, unless two may reach the same elements: those keep their order."""
     cdef View target
     cdef dict groups = {}
     cdef set blocks = {target.block for target, _ in pairs}
@@ -257,7 +298,7 @@ cdef list group_by_shape(list pairs):
         shape = (<View>pair[0]).layout.shape_tuple()
         run += not apart and shape != last
         last = shape
-        groups.setdefault((shape, run), []).append(pair)
+        groups.setdefault((shape, run, (<View>pair[0]).block.device), []).append(pair)
     return [group[at:at + MAX_WRITES] for group in groups.values() for at in range(0, len(group), MAX_WRITES)]
 
 
@@ -277,14 +318,14 @@ def assign(targets, values):
         check_writable(item)
         written.add((<View>item).block)
     for target, value in zip(targets, values):
-        source = fit_value(target, value)
+        source = beside(target, fit_value(target, value))
         # Each value becomes a tensor of its own, which the write rule then protects from the other writes.
         if not can_read_back(source, target) or source.block in written:
             source = copy_view(source, copy_layout(target.layout, target.layout.dtype, None))
         if target.layout.size:
             pairs.append((target, source))
     for target, _ in pairs:
-        readable(target)  # so that no allocation fails between two writes
+        resident(target)  # so that no allocation fails between two writes
     for group in group_by_shape(pairs):
         if not assign_together(group):
             for target, source in group:

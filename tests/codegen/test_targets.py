@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mshadowpy as ms
-from mshadowpy._codegen import cpu, cuda, transpose
+from mshadowpy._codegen import cpu, transpose
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import widest
 from mshadowpy._plan import passes, stages
@@ -88,17 +88,3 @@ def test_every_kind_of_kernel_compiles_and_calls_no_library(name):
 def test_a_processor_without_the_instructions_has_no_target():
     assert widest(X86, "nehalem", "+sse4.2,-avx2") is None
     assert [target.vector_bytes for target, _ in TARGETS.values()] == [32, 64, 16]
-
-
-def test_an_element_wise_pass_becomes_ptx():
-    module = Module()
-    cuda.define_kernel(module, "step", gradient_step())
-    text = assembly(module, cuda.TRIPLE, "sm_80")
-    assert ".entry step(" in text
-    assert [text.count(word) for word in ("mul.rn.f32", "add.rn.f32", "sub.rn.f32", "st.global")] == [2, 1, 1, 1]
-    assert not re.search(FUSED_MULTIPLY_ADD, text)
-
-
-def test_a_reduction_has_no_ptx_form():
-    with pytest.raises(NotImplementedError, match="element-wise"):
-        cuda.define_kernel(Module(), "total", plan_of(matrix("f4").sum(0)))

@@ -1,0 +1,6 @@
+from typing import Any
+
+LIBRARY: str | None
+
+def can_read(stack: Any) -> bool: ...
+def multiply(out: Any, left: Any, right: Any) -> None: ...

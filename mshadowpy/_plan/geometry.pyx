@@ -73,21 +73,28 @@ cdef void take_columns(Geometry* geometry, Py_ssize_t enough) noexcept:
         move_axis(&geometry.outer, geometry.outer.count - 1, &geometry.cols)
 
 
+cdef Py_ssize_t widest_item(const Domain* domain) noexcept:
+    cdef Py_ssize_t itemsize = 1
+    cdef int number
+    for number in range(NO_STRIDES + 1, domain.strides_count):
+        itemsize = max(itemsize, domain.strides[number].itemsize)
+    return itemsize
+
+
 cdef Py_ssize_t enough_columns(const Domain* domain, const Group* axes) noexcept:
     """How many columns an element-wise pass over several axes is to have."""
     cdef const Strides* strides
-    cdef Py_ssize_t itemsize = 1, row = axes.extents[axes.count - 1]
+    cdef Py_ssize_t itemsize = widest_item(domain), row = axes.extents[axes.count - 1]
     cdef int number, inner = axes.axes[axes.count - 1], outer = axes.axes[axes.count - 2]
     cdef bint has_gaps = False
     for number in range(NO_STRIDES + 1, domain.strides_count):
         strides = &domain.strides[number]
-        itemsize = max(itemsize, strides.itemsize)
-        if strides.along[inner] == strides.itemsize and strides.along[outer]:
+        if strides.along[inner] and strides.along[outer]:
             has_gaps |= not runs_on(strides, outer, inner, row)
     return row if has_gaps and row * itemsize >= VECTOR_BYTES else max(SHORT_ROW, SHORT_ROW_BYTES // itemsize)
 
 
-cdef void take_kept_columns(Geometry* geometry) noexcept:
+cdef void take_kept_columns(const Domain* domain, Geometry* geometry) noexcept:
     """Where rows are reduced, a tile has only one kept axis. So a long one, though strided, beats a short one."""
     cdef int position, last = geometry.outer.count - 1
     if last > 0 and geometry.outer.extents[last] < SHORT_ROW:
@@ -97,7 +104,7 @@ cdef void take_kept_columns(Geometry* geometry) noexcept:
                 move_axis(&geometry.outer, position, &geometry.cols)
                 geometry.interleaved = True
                 return
-    take_columns(geometry, MIN_KEPT_RUN)
+    take_columns(geometry, max(min(MIN_KEPT_RUN, VECTOR_BYTES // widest_item(domain)), 2))
 
 
 cdef int best_row_axis(const Domain* domain, const Geometry* geometry) noexcept:
@@ -171,7 +178,7 @@ cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
     else:
         geometry.reduced = ROWS
         gather_axes(domain, domain.reduced, &geometry.rows)
-        take_kept_columns(geometry)
+        take_kept_columns(domain, geometry)
         geometry.split = geometry.rows.length > CHAIN * CHAIN and not lowering.phased
     if geometry.outer.count and geometry.reduced != ROWS:
         number = best_row_axis(domain, geometry)

@@ -28,6 +28,8 @@ from mshadowpy._storage.memory cimport HOST, device_at
 from mshadowpy._storage.pool cimport give, take
 from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned, now_ns
 
+from mshadowpy._runtime.recipes import drop_void_recipes
+
 cdef enum:
     KEEP_GIL_NS = 5000  # a pass this short, on one thread, is not worth releasing the GIL for
     SIGNAL_NS = 50000000  # how often a long pass looks for Ctrl-C
@@ -84,6 +86,7 @@ cdef class Launch(Lowering):
         cdef Plan plan = find_plan(self.codes, self.value_count)
         if plan is None:
             make_plan(self.key(), points)
+            drop_void_recipes()
             return False
         if not plan.settled and plan.is_hot(points * plan.program.point_ns):
             plan.build(True)

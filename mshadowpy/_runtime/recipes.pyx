@@ -92,7 +92,7 @@ cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geomet
     cdef Shelf* shelf = &shelves[digest >> (64 - SHELF_BITS)]
     cdef PyObject* last = shelf.recipes[WAYS - 1]
     shelf.misses += 1
-    if shelf.misses < (MISSES_TO_REPLACE if last and not (<Recipe>last).plan.dropped else MISSES_TO_ADD):
+    if shelf.misses < (MISSES_TO_REPLACE if last else MISSES_TO_ADD):
         return None
     shelf.misses = 0
     cdef Pattern pattern = find_pattern(request, lowering)
@@ -112,6 +112,25 @@ cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geomet
     displaced = <Recipe>last if last else None
     Py_XDECREF(last)
     return displaced
+
+
+def drop_void_recipes():
+    """Drop the recipes of plans that have left the cache, and with them those plans' machine code."""
+    cdef list dropped = []
+    cdef Shelf* shelf
+    cdef PyObject* recipe
+    cdef int number, way, count
+    for number in range(1 << SHELF_BITS):
+        shelf, count = &shelves[number], 0
+        for way in range(WAYS):
+            recipe = shelf.recipes[way]
+            if recipe and (<Recipe>recipe).plan.dropped:
+                dropped.append(<Recipe>recipe)
+                shelf.recipes[way] = NULL
+                Py_XDECREF(recipe)
+            elif recipe:
+                shelf.recipes[way], shelf.recipes[count] = NULL, recipe
+                count += 1
 
 
 def recipe_uses():

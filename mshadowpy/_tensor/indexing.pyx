@@ -28,12 +28,22 @@ cdef extern from "numpy/arrayobject.h":
     int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
 
 cdef extern from "Python.h":
+    """
+    #if PY_VERSION_HEX >= 0x030C0000
+    #define ms_is_one_digit(number) PyUnstable_Long_IsCompact((PyLongObject *)(number))
+    #define ms_digit_value(number) PyUnstable_Long_CompactValue((PyLongObject *)(number))
+    #else
+    #define ms_is_one_digit(number) ((size_t)(Py_SIZE(number) + 1) <= 2)
+    #define ms_digit_value(number) (Py_SIZE(number) * (Py_ssize_t)((PyLongObject *)(number))->ob_digit[0])
+    #endif
+    """
+    bint is_one_digit "ms_is_one_digit"(PyObject* integer)
+    Py_ssize_t digit_value "ms_digit_value"(PyObject* integer)
     ctypedef struct PySliceObject:
         PyObject* start
         PyObject* stop
         PyObject* step
     PyObject** PySequence_Fast_ITEMS(object sequence)
-    long long PyLong_AsLongLongAndOverflow(object number, int* overflow)
 
 cdef Function WHERE = function_named("where")
 
@@ -61,25 +71,26 @@ cdef inline void keep(Selection* selection, Py_ssize_t extent, Py_ssize_t stride
     selection.ndim += 1
 
 
+cdef inline bint is_small_int(PyObject* item) noexcept:
+    return item.ob_type == <PyTypeObject*>int and is_one_digit(item)
+
+
 cdef inline bint read_bound(PyObject* bound, Py_ssize_t length, Py_ssize_t* position) noexcept:
-    cdef int overflow
-    if <object>bound is None:
-        return True
-    if type(<object>bound) is not int:
-        return False
-    cdef long long number = PyLong_AsLongLongAndOverflow(<object>bound, &overflow)
+    if not is_small_int(bound):
+        return <object>bound is None
+    cdef Py_ssize_t number = digit_value(bound)
     position[0] = max(number + length, 0) if number < 0 else min(number, length)
-    return not overflow
+    return True
 
 
-cdef inline Py_ssize_t resolve_slice(object item, Py_ssize_t length, Py_ssize_t* start, Py_ssize_t* step) except -1:
+cdef inline Py_ssize_t resolve_slice(PyObject* item, Py_ssize_t length, Py_ssize_t* start, Py_ssize_t* step) except -1:
     """Return how many elements a slice takes. The usual kind is read here, in a third of the time."""
     cdef PySliceObject* parts = <PySliceObject*>item
     cdef Py_ssize_t extent, stop = length
     start[0], step[0] = 0, 1
     if <object>parts.step is None and read_bound(parts.start, length, start) and read_bound(parts.stop, length, &stop):
         return max(stop - start[0], 0)
-    PySlice_GetIndicesEx(item, length, start, &stop, step, &extent)
+    PySlice_GetIndicesEx(<object>item, length, start, &stop, step, &extent)
     return extent
 
 
@@ -87,6 +98,7 @@ cdef Selected select(Layout layout, object index, Selection* selection) except? 
     cdef PyObject* single = <PyObject*>index
     cdef PyObject** items = PySequence_Fast_ITEMS(index) if type(index) is tuple else &single
     cdef Py_ssize_t position, start, step, extent, count = len(<tuple>index) if type(index) is tuple else 1
+    cdef PyObject* item
     cdef int axis = 0, consumed = 0, integers = 0, ellipses = 0
     for position in range(count):
         if type(<object>items[position]) is slice:
@@ -108,20 +120,21 @@ cdef Selected select(Layout layout, object index, Selection* selection) except? 
         raise IndexError(f"the result would have more than {<int>MAX_DIMS} dimensions")
     selection.ndim = selection.shift = 0
     for position in range(count):
-        item = <object>items[position]
-        if item is None:
+        item = items[position]
+        if <object>item is None:
             keep(selection, 1, 0)
-        elif item is Ellipsis:
+        elif <object>item is Ellipsis:
             for _ in range(layout.ndim - consumed):
                 keep(selection, layout.shape[axis], layout.strides[axis])
                 axis += 1
-        elif type(item) is slice:
+        elif type(<object>item) is slice:
             extent = resolve_slice(item, layout.shape[axis], &start, &step)
             keep(selection, extent, layout.strides[axis] * (step if extent else 1))
             selection.shift += start * layout.strides[axis] if extent else 0
             axis += 1
         else:
-            start, extent = PyNumber_AsSsize_t(item, IndexError), layout.shape[axis]
+            start = digit_value(item) if is_small_int(item) else PyNumber_AsSsize_t(<object>item, IndexError)
+            extent = layout.shape[axis]
             if not -extent <= start < extent:
                 raise IndexError(f"index {start} is out of bounds for axis {axis} with size {extent}")
             selection.shift += (start + extent if start < 0 else start) * layout.strides[axis]
@@ -137,12 +150,11 @@ cdef inline View selected_view(View source, Selection* selection):
 
 
 cdef inline bint add_index(Layout layout, int axis, PyObject* item, Py_ssize_t* shift) noexcept:
-    cdef int overflow
-    if item.ob_type != <PyTypeObject*>int:
+    if not is_small_int(item):
         return False
-    cdef long long number = PyLong_AsLongLongAndOverflow(<object>item, &overflow)
+    cdef Py_ssize_t number = digit_value(item)
     number += layout.shape[axis] if number < 0 else 0
-    if overflow or not 0 <= number < layout.shape[axis]:
+    if not 0 <= number < layout.shape[axis]:
         return False
     shift[0] += number * layout.strides[axis]
     return True

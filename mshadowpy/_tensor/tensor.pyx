@@ -79,7 +79,8 @@ cdef object statistic(Statistic kind, str name, View x, object axis, object dtyp
         keywords["dtype"] = dtype
     if ddof:
         keywords["ddof"] = ddof
-    return run_numpy(getattr(np if x.flags & VALUE else np.ndarray, name), (x,), keywords, kind < ARGMAX)  # argmax would copy a read-only array
+    function = getattr(np if x.flags & VALUE else np.ndarray, name)
+    return run_numpy(function, (x,), keywords, kind < ARGMAX)  # argmax would copy a read-only array
 
 
 @cython.no_gc
@@ -322,15 +323,15 @@ cdef class Tensor(Arithmetic):
 
     def sum(self, axis=None, dtype=None, out=None, keepdims=False, initial=None, where=True):
         """Return the sum over axes. Its error grows as the logarithm of their length."""
-        return statistic(SUM, "sum", self, axis, dtype, out, keepdims, 0, where, "initial", initial)
+        return statistic(SUM, "sum", self, axis, dtype, out, keepdims, 0.0, where, "initial", initial)
 
     def prod(self, axis=None, dtype=None, out=None, keepdims=False, initial=None, where=True):
         """Return the product over axes."""
-        return statistic(PROD, "prod", self, axis, dtype, out, keepdims, 0, where, "initial", initial)
+        return statistic(PROD, "prod", self, axis, dtype, out, keepdims, 0.0, where, "initial", initial)
 
     def mean(self, axis=None, dtype=None, out=None, keepdims=False, *, where=True):
         """Return the mean over axes."""
-        return statistic(MEAN, "mean", self, axis, dtype, out, keepdims, 0, where, None, None)
+        return statistic(MEAN, "mean", self, axis, dtype, out, keepdims, 0.0, where, None, None)
 
     def var(self, axis=None, dtype=None, out=None, ddof=0, keepdims=False, *, where=True, mean=None):
         """Return the variance over axes."""
@@ -342,27 +343,27 @@ cdef class Tensor(Arithmetic):
 
     def max(self, axis=None, out=None, keepdims=False, initial=None, where=True):
         """Return the greatest element over axes, or a NaN if there is one."""
-        return statistic(MAX, "max", self, axis, None, out, keepdims, 0, where, "initial", initial)
+        return statistic(MAX, "max", self, axis, None, out, keepdims, 0.0, where, "initial", initial)
 
     def min(self, axis=None, out=None, keepdims=False, initial=None, where=True):
         """Return the least element over axes, or a NaN if there is one."""
-        return statistic(MIN, "min", self, axis, None, out, keepdims, 0, where, "initial", initial)
+        return statistic(MIN, "min", self, axis, None, out, keepdims, 0.0, where, "initial", initial)
 
     def any(self, axis=None, out=None, keepdims=False, *, where=True):
         """Return whether any element over axes is true."""
-        return statistic(ANY, "any", self, axis, None, out, keepdims, 0, where, None, None)
+        return statistic(ANY, "any", self, axis, None, out, keepdims, 0.0, where, None, None)
 
     def all(self, axis=None, out=None, keepdims=False, *, where=True):
         """Return whether every element over axes is true."""
-        return statistic(ALL, "all", self, axis, None, out, keepdims, 0, where, None, None)
+        return statistic(ALL, "all", self, axis, None, out, keepdims, 0.0, where, None, None)
 
     def argmax(self, axis=None, out=None, *, keepdims=False):
         """Return the position of the first greatest element, or of the first NaN."""
-        return statistic(ARGMAX, "argmax", self, axis, None, out, keepdims, 0, True, None, None)
+        return statistic(ARGMAX, "argmax", self, axis, None, out, keepdims, 0.0, True, None, None)
 
     def argmin(self, axis=None, out=None, *, keepdims=False):
         """Return the position of the first least element, or of the first NaN."""
-        return statistic(ARGMIN, "argmin", self, axis, None, out, keepdims, 0, True, None, None)
+        return statistic(ARGMIN, "argmin", self, axis, None, out, keepdims, 0.0, True, None, None)
 
     def item(self, *index):
         """Return one element as a Python number."""

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 
 from mshadowpy._tensor.convert import asarray
-from mshadowpy._tensor.fallback import call_numpy
+from mshadowpy._tensor.fallback import Delegate, call_numpy, undispatched
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor
 
@@ -20,6 +20,7 @@ GivesTensor: TypeAlias = Callable[..., Tensor]
 GivesTensors: TypeAlias = Callable[..., tuple[Tensor, ...]]
 
 call_for_tensor: GivesTensor = call_numpy  # for a function that has one result
+through_numpy: Callable[[Callable[..., Any]], Callable[..., Any]] = Delegate
 
 
 class Declined:
@@ -27,11 +28,6 @@ class Declined:
 
 
 DECLINED: Declined = NotImplemented
-
-
-def through_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Return a NumPy function, with its signature and its help, as one that gives tensors."""
-    return functools.update_wrapper(functools.partial(call_numpy, function), function)
 
 
 def overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -52,11 +48,12 @@ def partly_overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R 
 
     def register(ours: Callable[P, R | Declined]) -> Callable[P, R]:
         overrides(*functions)(ours)
+        theirs = undispatched(functions[0])
 
         @functools.wraps(ours)
         def complete(*arguments: P.args, **keywords: P.kwargs) -> R:
             result: Any = ours(*arguments, **keywords)
-            answer: R = call_numpy(functions[0], *arguments, **keywords) if result is DECLINED else result
+            answer: R = call_numpy(theirs, *arguments, **keywords) if result is DECLINED else result
             return answer
 
         return complete

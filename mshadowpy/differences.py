@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from mshadowpy._delegation import (
     DECLINED,
     GivesTensor,
+    as_tensor,
     call_for_tensor,
     is_real_float,
     overrides,
@@ -33,7 +34,7 @@ def _along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
 @overrides(np.diff)
 def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Tensor:
     """Return each element less the one before it on an axis, `n` times over."""
-    t = asarray(x)
+    t = as_tensor(x)
     ends = {name: end for name, end in (("prepend", prepend), ("append", append)) if end is not None}
     if ends or n < 0 or not t.ndim:
         return call_for_tensor(np.diff, t, n, axis, **ends)

@@ -15,6 +15,7 @@ from mshadowpy._delegation import (
     overrides,
     partly_overrides,
 )
+from mshadowpy._tensor.fallback import undispatched
 from mshadowpy._tensor.tensor import Tensor, add_method
 from mshadowpy.creation import zeros_like
 from mshadowpy.elementwise import arctan2, isfinite, isnan, rint, where
@@ -25,6 +26,8 @@ __all__ = [
 ]  # fmt: skip
 
 EXACT_POWERS_OF_TEN = 22  # beyond this, NumPy's scale is not Python's
+
+_round = undispatched(np.round)
 
 
 @overrides(np.real)
@@ -43,9 +46,9 @@ def imag(x: Any, /) -> Tensor:
 def angle(z: Any, /, deg: bool = False) -> Tensor | Declined:
     """Return the angles of complex numbers, in radians or degrees."""
     z = as_tensor(z)
-    if z.dtype.kind != "c":
+    if z.dtype.kind not in "biufc" or not z.ndim:
         return DECLINED
-    radians = arctan2(z.imag, z.real)
+    radians = arctan2(z.imag, z.real) if z.dtype.kind == "c" else arctan2(0, z)
     return radians * (180 / np.pi) if deg else radians
 
 
@@ -55,7 +58,7 @@ def round(x: Any, /, decimals: int = 0, out: Any = None) -> Tensor:
     x = as_tensor(x)
     plain = out is None and x.dtype.kind == "f" and type(decimals) is int and abs(decimals) <= EXACT_POWERS_OF_TEN
     if not plain or not x.ndim:
-        return call_for_tensor(np.round, x, decimals, out)
+        return call_for_tensor(_round, x, decimals, out)
     if decimals == 0:
         return rint(x)
     scale = 10.0 ** abs(decimals)
@@ -70,14 +73,14 @@ add_method("round", round)
 def isposinf(x: Any, /, out: Any = None) -> Tensor | Declined:
     """Return where the elements are positive infinity."""
     x = as_tensor(x)
-    return x == np.inf if out is None and x.dtype.kind == "f" else DECLINED
+    return x == np.inf if out is None and x.dtype.kind in "biuf" else DECLINED
 
 
 @partly_overrides(np.isneginf)
 def isneginf(x: Any, /, out: Any = None) -> Tensor | Declined:
     """Return where the elements are negative infinity."""
     x = as_tensor(x)
-    return x == -np.inf if out is None and x.dtype.kind == "f" else DECLINED
+    return x == -np.inf if out is None and x.dtype.kind in "biuf" else DECLINED
 
 
 @partly_overrides(np.nan_to_num)
@@ -86,8 +89,10 @@ def nan_to_num(
 ) -> Tensor | Declined:
     """Replace NaN with `nan`, and infinities with the dtype's extremes or with the numbers given."""
     x = as_tensor(x)
-    if copy is not True or x.dtype.kind != "f" or not x.ndim:
+    if copy is not True or x.dtype.kind not in "biuf" or not x.ndim:
         return DECLINED
+    if x.dtype.kind != "f":
+        return x.astype(x.dtype)
     if not all(given is None or type(given) in (int, float) for given in (nan, posinf, neginf)):
         return DECLINED
     limits = np.finfo(x.dtype)

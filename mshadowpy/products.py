@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-import operator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -65,9 +64,19 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, **others: Any) -> Tensor | De
     return products.sum(-1)
 
 
+# An operand's rank; its permutation, unless its axes are in order; and the index that adds those it lacks, if any.
+Alignment: TypeAlias = tuple[int, tuple[int, ...] | None, tuple[Any, ...] | None]
+
+
+def _alignment(term: str, order: str) -> Alignment:
+    axes = tuple(term.index(letter) for letter in order if letter in term)
+    index = tuple(slice(None) if letter in term else None for letter in order)
+    return len(term), None if list(axes) == sorted(axes) else axes, index if None in index else None
+
+
 @functools.lru_cache(256)
-def _parse(subscripts: str) -> tuple[list[tuple[list[int], tuple[Any, ...]]], tuple[int, ...]] | None:
-    """Return for each operand the permutation and the index that line its axes up, and then the axes to sum.
+def _parse(subscripts: str) -> tuple[list[Alignment], tuple[int, ...]] | None:
+    """Return how to line up each operand's axes, and then the axes to sum.
 
     Return None for what is no product and sum: diagonals, ellipses and mistakes.
     """
@@ -81,14 +90,7 @@ def _parse(subscripts: str) -> tuple[list[tuple[list[int], tuple[Any, ...]]], tu
     if any(len(set(term)) != len(term) for term in (*terms, output)):
         return None
     order = "".join(dict.fromkeys(output + letters))
-    alignments = [
-        (
-            [term.index(letter) for letter in order if letter in term],
-            tuple(slice(None) if letter in term else None for letter in order),
-        )
-        for term in terms
-    ]
-    return alignments, tuple(range(len(output), len(order)))
+    return [_alignment(term, order) for term in terms], tuple(range(len(output), len(order)))
 
 
 @partly_overrides(np.einsum)
@@ -99,14 +101,17 @@ def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor | Decli
             break
     else:
         return DECLINED
-    if options or len(operands) < 2 or type(subscripts) is not str or not all(map(is_real_float, operands)):
-        return DECLINED
-    parsed = _parse(subscripts)
-    if parsed is None or [len(axes) for axes, _ in parsed[0]] != [x.ndim for x in operands]:
-        return DECLINED
-    if len({x.dtype for x in operands}) > 1:  # NumPy promotes them all before the first product
+    parsed = _parse(subscripts) if type(subscripts) is str and not options else None
+    if parsed is None or not len(operands) == len(parsed[0]) > 1 or not is_real_float(operands[0]):
         return DECLINED
     alignments, summed = parsed
-    factors = [x.transpose(*axes)[index] for x, (axes, index) in zip(operands, alignments, strict=True)]
-    product: Tensor = functools.reduce(operator.mul, factors)
+    dtype = operands[0].dtype
+    product: Any = None
+    for x, (ndim, axes, index) in zip(operands, alignments, strict=True):
+        # With several dtypes, NumPy promotes them all before the first product.
+        if not isinstance(x, Tensor) or x.ndim != ndim or x.dtype is not dtype:
+            return DECLINED
+        factor = x if axes is None else x.transpose(axes)
+        factor = factor if index is None else factor[index]
+        product = factor if product is None else product * factor
     return product.sum(summed)

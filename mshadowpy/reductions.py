@@ -8,8 +8,9 @@ import numpy as np
 
 from mshadowpy._delegation import DECLINED, Declined, overrides, partly_overrides
 from mshadowpy._tensor.convert import asarray
-from mshadowpy._tensor.elementwise import where
+from mshadowpy._tensor.elementwise import where as select
 from mshadowpy._tensor.tensor import Tensor
+from mshadowpy.elementwise import subtract
 
 __all__ = [
     "all", "any", "argmax", "argmin", "count_nonzero", "max", "mean", "min", "nanprod", "nansum", "prod", "ptp", "std",
@@ -18,29 +19,45 @@ __all__ = [
 
 Axes: TypeAlias = int | tuple[int, ...] | None
 
+_BOOL = np.dtype(bool)
+
 
 @overrides(np.sum)
 def sum(
-    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **more: Any
+    x: Any,
+    /,
+    axis: Axes = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
 ) -> Tensor:
     """Return the sum over axes. Its error grows as the logarithm of their length."""
-    return Tensor.sum(asarray(x), axis, dtype, out, keepdims, **more)
+    return asarray(x).sum(axis, dtype, out, keepdims, initial, where)
 
 
 @overrides(np.prod)
 def prod(
-    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **more: Any
+    x: Any,
+    /,
+    axis: Axes = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
 ) -> Tensor:
     """Return the product over axes."""
-    return Tensor.prod(asarray(x), axis, dtype, out, keepdims, **more)
+    return asarray(x).prod(axis, dtype, out, keepdims, initial, where)
 
 
 @overrides(np.mean)
 def mean(
-    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, **more: Any
+    x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Tensor:
     """Return the mean over axes."""
-    return Tensor.mean(asarray(x), axis, dtype, out, keepdims, **more)
+    return asarray(x).mean(axis, dtype, out, keepdims, where=where)
 
 
 def _lost_degrees(ddof: float, correction: float | None) -> float:
@@ -85,27 +102,31 @@ def std(
 
 
 @overrides(np.max, np.amax)
-def max(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
+def max(
+    x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+) -> Tensor:
     """Return the greatest element over axes, or a NaN if there is one."""
-    return Tensor.max(asarray(x), axis, out, keepdims, **more)
+    return asarray(x).max(axis, out, keepdims, initial, where)
 
 
 @overrides(np.min, np.amin)
-def min(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
+def min(
+    x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+) -> Tensor:
     """Return the least element over axes, or a NaN if there is one."""
-    return Tensor.min(asarray(x), axis, out, keepdims, **more)
+    return asarray(x).min(axis, out, keepdims, initial, where)
 
 
 @overrides(np.any)
-def any(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
+def any(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Tensor:
     """Return whether any element over axes is true."""
-    return Tensor.any(asarray(x), axis, out, keepdims, **more)
+    return asarray(x).any(axis, out, keepdims, where=where)
 
 
 @overrides(np.all)
-def all(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, **more: Any) -> Tensor:
+def all(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Tensor:
     """Return whether every element over axes is true."""
-    return Tensor.all(asarray(x), axis, out, keepdims, **more)
+    return asarray(x).all(axis, out, keepdims, where=where)
 
 
 @overrides(np.argmax)
@@ -123,21 +144,21 @@ def argmin(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: boo
 @overrides(np.count_nonzero)
 def count_nonzero(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Return how many elements over axes are not zero."""
-    return asarray(x).astype(bool, copy=False).sum(axis, keepdims=keepdims)
+    return asarray(x).astype(_BOOL, "K", "unsafe", True, False).sum(axis, None, None, keepdims)
 
 
 @partly_overrides(np.ptp)
 def ptp(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor | Declined:
     """Return the greatest element less the least, over axes."""
     tensor = asarray(x)
-    if out is not None or tensor.dtype.kind != "f":  # a scalar integer would warn of overflow
+    if out is not None or tensor.dtype.kind not in "iuf":
         return DECLINED
-    return tensor.max(axis, keepdims=keepdims) - tensor.min(axis, keepdims=keepdims)
+    return subtract(tensor.max(axis, None, keepdims), tensor.min(axis, None, keepdims))  # `-` on scalars would warn
 
 
 def _without_nans(x: Any, replacement: int) -> Tensor:
     tensor = asarray(x)
-    return where(tensor != tensor, replacement, tensor) if tensor.dtype.kind in "fc" else tensor
+    return select(tensor != tensor, replacement, tensor) if tensor.dtype.kind in "fc" else tensor
 
 
 @overrides(np.nansum)

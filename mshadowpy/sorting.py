@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mshadowpy._delegation import GivesTensor, GivesTensors, call_for_tensor, through_numpy
+from mshadowpy._tensor.fallback import undispatched
 from mshadowpy._tensor.tensor import Tensor
 
 __all__ = [
@@ -39,16 +40,15 @@ def unique_values(x: Any, /) -> Tensor:
     return call_for_tensor(np.unique, x, equal_nan=False)
 
 
-def _sort(x: Any, axis: int | None, kind: Any, descending: bool) -> Any:
-    if not descending:
-        return np.sort(x, axis, kind)
+_sort, _argsort = undispatched(np.sort), undispatched(np.argsort)
+
+
+def _sort_down(x: Any, axis: int | None, kind: Any) -> Any:
     # Reversed before as well as after, so that a stable sort keeps ties in their order.
     return np.flip(np.sort(np.flip(x, axis), axis, kind), axis)
 
 
-def _argsort(x: Any, axis: int | None, kind: Any, descending: bool) -> Any:
-    if not descending:
-        return np.argsort(x, axis, kind)
+def _argsort_down(x: Any, axis: int | None, kind: Any) -> Any:
     return np.size(x, axis) - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind), axis)
 
 
@@ -59,11 +59,11 @@ def sort(
 
     Only zeros of both signs can show whether a sort is stable, so by default it is the fastest instead.
     """
-    return call_for_tensor(_sort, x, axis, kind or ("stable" if stable else None), descending)
+    return call_for_tensor(_sort_down if descending else _sort, x, axis, kind or ("stable" if stable else None))
 
 
 def argsort(
     x: Any, /, axis: int | None = -1, kind: Any = None, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
     """Return the positions that sort along an axis. Ties keep their order, unless `stable` is false."""
-    return call_for_tensor(_argsort, x, axis, kind or ("stable" if stable else None), descending)
+    return call_for_tensor(_argsort_down if descending else _argsort, x, axis, kind or ("stable" if stable else None))

@@ -1,113 +1,65 @@
 """Tensors made of pieces of others.
 
-`tile` and `repeat` are copies of broadcast views, so they are lazy. The rest assign each piece to a view of one result,
-which computes a pending piece straight into its place.
+`tile` and `repeat` are copies of broadcast views, so they are lazy. The rest put each piece in its place in one result.
 """
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import index, mul
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from mshadowpy._caching import remembered
+from mshadowpy._storage.device import CPU
+from mshadowpy._tensor import joins
+from mshadowpy._tensor.caching import device_for, remembered
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import empty, empty_like
 from mshadowpy._tensor.fallback import call_numpy
-from mshadowpy._tensor.joins import join_small
+from mshadowpy._tensor.gather import take
+from mshadowpy._tensor.mosaic import Mosaic
 from mshadowpy._tensor.overrides import OVERRIDES
+from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor, add_method
 from mshadowpy._tensor.views import strided_view
 
 __all__ = ["concat", "concatenate", "pad", "repeat", "roll", "stack", "tile"]
 
 Shape: TypeAlias = tuple[int, ...]
-Index: TypeAlias = tuple[Any, ...]
 Widths: TypeAlias = Sequence[Sequence[int]]  # before and after, for each axis
+Run: TypeAlias = tuple[slice, slice]  # along one axis: where it goes, and where it comes from
 
-# Chosen with `python -m bench.features`.
-SMALL_PIECE_BYTES = 1 << 17  # NumPy copies a piece of this size in less time than its write takes to plan
-# A border is written by itself around this many elements, in runs of this length. Otherwise all is filled first.
-LARGE_FRAME, LONG_RUN = 1 << 15, 48
+MAX_PIECES = 4096  # of a padded tensor; NumPy does better on borders that are many times as wide as their axes
 
 _COPYING_MODES = ("edge", "wrap", "reflect", "symmetric")
+_WHOLE = slice(None)
 
 
-def _detached(piece: Any) -> Any:
-    """Return a piece to assign. A pending one would go on to read its target, and be stored at the next write."""
-    return piece.astype(piece.dtype) if getattr(piece, "pending", False) else piece
-
-
-def _is_numeric(x: Any) -> bool:
-    return isinstance(x, Tensor) or (type(x) is np.ndarray and x.dtype.kind in "biufc")
-
-
-def _memory_order(pieces: Sequence[Any]) -> list[int]:
-    """Return the axes from the outermost, as NumPy lays out a join: in C order, unless no piece disagrees."""
-    order: list[int] = []
-    for axis in range(pieces[0].ndim):
-        place = len(order)
-        for earlier in reversed(range(place)):
-            other = order[earlier]
-            voters = (piece for piece in pieces if piece.shape[axis] != 1 and piece.shape[other] != 1)
-            votes = {abs(piece.strides[axis]) > abs(piece.strides[other]) for piece in voters}
-            if False in votes:
-                break
-            if votes:
-                place = earlier
-        order.insert(place, axis)
-    return order
-
-
-def _join(pieces: Sequence[Any], axis: int, dtype: Any, casting: Any) -> Tensor:
-    first = pieces[0].shape
-    axis = normalize_axis_index(axis, len(first))
-    dtype = np.result_type(*{piece.dtype for piece in pieces}) if dtype is None else dtype
-    head, tail = first[:axis], first[axis + 1 :]
-    for piece in pieces:
-        if piece.shape[:axis] != head or piece.shape[axis + 1 :] != tail or piece.ndim != len(first):
-            raise ValueError(f"concatenate: shapes {first} and {piece.shape} must match on every axis but {axis}")
-        if not np.can_cast(piece.dtype, dtype, casting):
-            raise TypeError(f"concatenate: cannot cast from {piece.dtype} to {np.dtype(dtype)} by the rule {casting!r}")
-    ends = [0, *itertools.accumulate(piece.shape[axis] for piece in pieces)]
-    shape, order = (*head, ends[-1], *tail), _memory_order(pieces)
-    result = empty([shape[at] for at in order], dtype).transpose([order.index(at) for at in range(len(order))])
-    for piece, (start, stop) in zip(pieces, itertools.pairwise(ends), strict=True):
-        result[(slice(None),) * axis + (slice(start, stop),)] = _detached(piece)
-    return result
-
-
-def _as_pieces(arrays: Any) -> Any:
-    """Return any sequence as a list, which is where the fallback looks for tensors. An array stays as it is."""
-    return arrays if isinstance(arrays, (list, tuple)) or _is_numeric(arrays) else list(arrays)
-
-
-def _are_arrays(pieces: Any) -> bool:
-    return isinstance(pieces, (list, tuple)) and all(map(_is_numeric, pieces))
-
-
-def _are_large(pieces: Sequence[Any]) -> bool:
-    """Say whether the pieces are worth a pass each."""
-    return sum(piece.nbytes for piece in pieces) > SMALL_PIECE_BYTES * len(pieces)
+def _joined(ours: Any, numpys: Any, arrays: Any, axis: Any, out: Any, dtype: Any, casting: Any) -> Tensor:
+    """Join what the usual call does not: any other sequence, into `out`, or by NumPy."""
+    is_array = type(arrays) is np.ndarray or (isinstance(arrays, Tensor) and device_for(arrays) == CPU)
+    pieces = arrays if is_array else list(arrays)  # a list is where the fallback looks for tensors
+    if out is None and (joined := ours(pieces, axis, dtype, casting)) is not None:
+        return joined
+    on_device = isinstance(out, Tensor) and device_for(out) != CPU and dtype is None
+    if not on_device or (joined := ours(pieces, axis, out.dtype, casting)) is None:
+        return call_numpy(numpys, pieces, axis, out, dtype=dtype, casting=casting)
+    if joined.shape != out.shape:
+        raise ValueError(f"{numpys.__name__}: out has shape {out.shape}, and the result {joined.shape}")
+    out[...] = joined
+    return out
 
 
 def concatenate(
     arrays: Any, /, axis: int | None = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Tensor:
     """Join tensors along an axis that they have. With `axis=None` they are flattened first."""
-    if out is dtype is None and type(axis) is int and (small := join_small(arrays, axis)) is not None:
-        return small
-    pieces = _as_pieces(arrays)
-    if out is not None or not _are_arrays(pieces) or not _are_large(pieces):
-        return call_numpy(np.concatenate, pieces, axis, out, dtype=dtype, casting=casting)
-    if axis is None:
-        return _join([piece.reshape(-1) for piece in pieces], 0, dtype, casting)
-    return _join(pieces, axis, dtype, casting)
+    joined = joins.concatenate(arrays, axis, dtype, casting) if out is None else None
+    return _joined(joins.concatenate, np.concatenate, arrays, axis, out, dtype, casting) if joined is None else joined
 
 
 concat = concatenate
@@ -115,174 +67,147 @@ concat = concatenate
 
 def stack(arrays: Any, /, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind") -> Tensor:
     """Join tensors of one shape along a new axis."""
-    if out is dtype is None and type(axis) is int and axis >= 0 and (small := join_small(arrays, axis)) is not None:
-        shape = arrays[0].shape
-        if all([piece.shape == shape for piece in arrays]):
-            return small.reshape((*shape[:axis], len(arrays), *shape[axis:]))
-    pieces = _as_pieces(arrays)
-    plain = _are_arrays(pieces)
-    if plain and len(shapes := {piece.shape for piece in pieces}) > 1:
-        raise ValueError(f"stack: all tensors must have the same shape, not {sorted(shapes)}")
-    if out is not None or not plain or not _are_large(pieces):
-        return call_numpy(np.stack, pieces, axis, out, dtype=dtype, casting=casting)
-    axis = normalize_axis_index(axis, pieces[0].ndim + 1)
-    return _join([piece[(slice(None),) * axis + (None,)] for piece in pieces], axis, dtype, casting)
+    joined = joins.stack(arrays, axis, dtype, casting) if out is None else None
+    return _joined(joins.stack, np.stack, arrays, axis, out, dtype, casting) if joined is None else joined
 
 
-class Copies(NamedTuple):
-    """A tensor in which axes, or the elements along them, come several times over: a copy of a broadcast view."""
-
-    view_shape: Shape
-    view_strides: Shape
-    shape: Shape
-
-    @staticmethod
-    def plan(shape: Shape, strides: Shape, counts: Shape, whole: bool) -> Copies:
-        """There is a count for each axis. With `whole` it repeats the axis, and otherwise each element."""
-        axes = []
-        for extent, stride, count in zip(shape, strides, counts, strict=True):
-            axes += [(count, 0), (extent, stride)] if whole else [(extent, stride), (count, 0)]
-        axes = [axis for axis in axes if axis[0] != 1]
-        return Copies(tuple(n for n, _ in axes), tuple(step for _, step in axes), tuple(map(mul, shape, counts)))
-
-    def of(self, x: Tensor) -> Tensor:
-        return strided_view(x, self.view_shape, self.view_strides, 0).copy().reshape(self.shape)
+def copies(x: Tensor, counts: Shape, whole: bool) -> Tensor:
+    """There is a count for each axis. With `whole` it repeats the axis, and otherwise each element."""
+    axes = []
+    for extent, stride, count in zip(x.shape, x.strides, counts, strict=True):
+        axes += [(count, 0), (extent, stride)] if whole else [(extent, stride), (count, 0)]
+    axes = [axis for axis in axes if axis[0] != 1]
+    view = strided_view(x, [extent for extent, _ in axes], [stride for _, stride in axes], 0)
+    return view.copy().reshape(tuple(map(mul, x.shape, counts)))
 
 
-@remembered
-def _tiling(shape: Shape, strides: Shape, reps: Any) -> Copies:
+@templated(1)
+def _tiled(x: Tensor, reps: Any) -> Tensor:
     counts = tuple(map(index, reps if np.iterable(reps) else [reps]))
     if min(counts, default=0) < 0:
         raise ValueError(f"tile: reps cannot be negative, as in {counts}")
-    new = len(counts) - len(shape)
-    return Copies.plan((1,) * new + shape, (0,) * new + strides, (1,) * -new + counts, whole=True)
+    new = len(counts) - x.ndim
+    if new <= 0 and math.prod(counts) == 1:
+        return x.astype(x.dtype)
+    return copies(x[(None,) * new + (...,)], (1,) * -new + counts, whole=True)
 
 
 def tile(x: Any, /, reps: int | Sequence[int]) -> Tensor:
     """Return `x` laid side by side with itself, `reps` times along each of the last axes."""
-    x = asarray(x)
-    plan = _tiling(x.shape, x.strides, reps)
-    return x.astype(x.dtype) if plan.shape == x.shape else plan.of(x)
+    return _tiled(asarray(x), reps)
 
 
-@remembered
-def _repetition(shape: Shape, strides: Shape, repeats: int, axis: int | None) -> Copies:
+@templated(1)
+def _repeated(x: Tensor, repeats: Any, axis: int | None) -> Tensor:
     if repeats < 0:
         raise ValueError(f"repeat: repeats cannot be negative, as {repeats} is")
-    counts = [1] * len(shape)
-    counts[-1 if axis is None else normalize_axis_index(axis, len(shape))] = int(repeats)
-    plan = Copies.plan(shape, strides, tuple(counts), whole=False)
-    return plan._replace(shape=(math.prod(plan.shape),)) if axis is None else plan
+    x = x if x.ndim else x[None]
+    counts = [1] * x.ndim
+    counts[-1 if axis is None else normalize_axis_index(axis, x.ndim)] = int(repeats)
+    result = copies(x, tuple(counts), whole=False)
+    return result.reshape(-1) if axis is None else result
 
 
 def repeat(x: Any, /, repeats: Any, axis: int | None = None) -> Tensor:
     """Return each element `repeats` times over along an axis. With `axis=None`, `x` is flattened first."""
     x = asarray(x)
-    if isinstance(repeats, (int, np.integer)) and x.ndim:
-        return _repetition(x.shape, x.strides, repeats, axis).of(x)
-    return call_numpy(np.repeat, x, repeats, axis)
+    if type(repeats) is int or isinstance(repeats, np.integer):
+        return _repeated(x, repeats, axis)
+    if device_for(x) == CPU:
+        return call_numpy(np.repeat, x, repeats, axis)
+    length = x.size if axis is None else x.shape[normalize_axis_index(axis, x.ndim)]
+    return take(x, np.repeat(np.arange(length), np.asarray(repeats)), axis, mode="clip")  # which needs no check
 
 
-@remembered
-def _moves(shape: Shape, shift: Any, axis: Any) -> list[tuple[Index, Index]]:
-    """Return where each box of a rolled tensor goes, and where it comes from."""
-    pairs = np.broadcast(np.asarray(shift), normalize_axis_tuple(axis, len(shape), allow_duplicate=True))
+def _moved(result: Tensor, x: Tensor, runs: Sequence[Sequence[Run]]) -> Mosaic:
+    """Return the mosaic that has a piece for each choice of one run on every axis."""
+    boxes = [tuple(zip(*choice, (..., ...), strict=True)) for choice in itertools.product(*runs)]
+    return Mosaic(result, [x], [(result[target], x[source]) for target, source in boxes])
+
+
+@remembered(1)
+def _rolling(x: Tensor, shift: Any, axis: Any) -> Mosaic:
+    pairs = np.broadcast(np.asarray(shift), normalize_axis_tuple(axis, x.ndim, allow_duplicate=True))
     if pairs.ndim > 1:
         raise ValueError(f"roll: shift and axis must be scalars or sequences, not {shift} and {axis}")
-    totals = [0] * len(shape)
+    totals = [0] * x.ndim
     for amount, at in pairs:
         totals[at] += int(amount)
-    moves: list[tuple[Index, Index]] = [((...,), (...,))]
-    for total, extent in zip(totals, shape, strict=True):
+    runs = []
+    for total, extent in zip(totals, x.shape, strict=True):
         by = total % (extent or 1)
-        parts = [(slice(by, None), slice(-by)), (slice(by), slice(-by, None))] if by else [(slice(None), slice(None))]
-        moves = [((*target, to), (*source, of)) for target, source in moves for to, of in parts]
-    return moves
+        runs.append([(slice(by, None), slice(-by)), (slice(by), slice(-by, None))] if by else [(_WHOLE, _WHOLE)])
+    return _moved(empty_like(x, device=device_for(x)), x, runs)
 
 
 def roll(x: Any, /, shift: int | Sequence[int], axis: int | Sequence[int] | None = None) -> Tensor:
     """Return the elements moved along axes; those that pass the end come in at the start."""
     x = asarray(x)
-    if axis is None:
-        return roll(x.reshape(-1), shift, 0).reshape(x.shape)
-    result = empty_like(x)
-    for target, source in _moves(x.shape, shift, axis):
-        result[target] = x[source]
-    return result
+    if axis is not None:
+        return _rolling(x, shift, axis)(x)
+    flat = x.reshape(-1)
+    return _rolling(flat, shift, 0)(flat).reshape(x.shape)
 
 
-class Frame:
-    """A border around tensors of one shape."""
-
-    def __init__(self, shape: Shape, widths: Widths) -> None:
-        self.widths = widths
-        self.shape = tuple(before + extent + after for extent, (before, after) in zip(shape, widths, strict=True))
-        interior = [slice(before, before + extent) for extent, (before, _) in zip(shape, widths, strict=True)]
-        self.interior: Index = (*interior, ...)
-        axes = [axis for axis, width in enumerate(widths) if any(width)]
-        self._borders: list[Index] = [(...,)] if axes else []
-        if axes and math.prod(shape[axes[-1] :]) >= LONG_RUN and math.prod(shape) >= LARGE_FRAME:
-            sides = [(axis, side) for axis in axes for side in np.s_[: interior[axis].start, interior[axis].stop :]]
-            self._borders = [(*interior[:axis], side) for axis, side in sides]
-
-    def around(self, x: Tensor, value: Any, order: str = "C") -> Tensor:
-        """Return `x` within a border of `value`; or, if that is None, of unspecified contents."""
-        result = empty(self.shape, x.dtype, order)
-        for border in () if value is None else self._borders:
-            result[border] = value
-        result[self.interior] = _detached(x)
-        return result
+def _with_room(x: Tensor, widths: Widths, order: str) -> Tensor:
+    shape = [before + extent + after for extent, (before, after) in zip(x.shape, widths, strict=True)]
+    return empty(shape, x.dtype, order, device=device_for(x))
 
 
-@remembered
-def _frame(shape: Shape, pad_width: Any) -> Frame:
+def frame(x: Tensor, widths: Widths, value: Any, order: str = "C") -> Mosaic:
+    """Return what puts a border of `value` around tensors like `x`."""
+    result = _with_room(x, widths, order)
+    interior = [slice(before, before + extent) for extent, (before, _) in zip(x.shape, widths, strict=True)]
+    sides = [(axis, side) for axis, span in enumerate(interior) for side in np.s_[: span.start, span.stop :]]
+    borders = [(result[(*interior[:axis], side)], None) for axis, side in sides]
+    return Mosaic(result, [x], [(result[(*interior, ...)], x), *borders], value)
+
+
+def _runs(mode: str, extent: int, before: int, after: int) -> Iterator[Run]:
+    """Cut a padded axis into runs that go forwards through the axis, or backwards, or stay on one element."""
+    if mode == "edge" or extent == 1:
+        runs = (slice(before), slice(1)), (slice(before, before + extent), _WHOLE)
+        yield from (*runs, (slice(before + extent, None), slice(-1, None)))
+        return
+    period = {"wrap": extent, "reflect": 2 * extent - 2, "symmetric": 2 * extent}[mode]
+    start, end = 0, before + extent + after
+    while start < end:
+        at = (start - before) % period
+        length = min((extent if at < extent else period) - at, end - start)
+        back = period - at - (mode == "symmetric") - extent  # from the end, so that a run can reach the first element
+        yield slice(start, start + length), slice(at, at + length) if at < extent else slice(back, back - length, -1)
+        start += length
+
+
+@remembered(1)
+def _padding(x: Tensor, pad_width: Any, mode: str, value: Any) -> Mosaic | None:
     given = np.asarray(pad_width)
     if given.dtype.kind not in "iu":
         raise TypeError(f"pad: pad_width must hold integers, not {pad_width!r}")
     if given.size and given.min() < 0:
         raise ValueError(f"pad: pad_width cannot be negative, as in {pad_width}")
-    return Frame(shape, np.broadcast_to(given, (len(shape), 2)).tolist())
-
-
-def _source_positions(mode: str, positions: Any, extent: int) -> Any:
-    """Return the element that each position outside an axis takes."""
-    if mode == "edge" or extent == 1:
-        return positions.clip(0, extent - 1)
-    if mode == "wrap":
-        return positions % extent
-    mirror = 2 * extent - (2 if mode == "reflect" else 1)
-    positions = positions % (mirror + (mode == "symmetric"))
-    return np.minimum(positions, mirror - positions)
-
-
-def _copy_borders(array: Any, frame: Frame, mode: str) -> None:
-    """Fill each axis's border from what is within it, the borders of the axes before it included."""
-    for axis, (before, after) in enumerate(frame.widths):
-        if before or after:
-            extent = array.shape[axis] - before - after
-            outside = np.concatenate([np.arange(-before, 0), np.arange(extent, extent + after)])
-            lines = array[(slice(None),) * (axis + 1) + frame.interior[axis + 1 :]].swapaxes(0, axis)
-            lines[outside + before] = lines[_source_positions(mode, outside, extent) + before]
+    widths = np.broadcast_to(given, (x.ndim, 2)).tolist()
+    order = "F" if x.flags.f_contiguous and not x.flags.c_contiguous else "C"
+    if mode == "constant":
+        return frame(x, widths, np.array(value)[()], order)  # NumPy assigns it as its own scalar
+    runs = [
+        list(itertools.islice(_runs(mode, extent, *width), MAX_PIECES + 1)) if any(width) else [(_WHOLE, _WHOLE)]
+        for extent, width in zip(x.shape, widths, strict=True)
+    ]
+    return _moved(_with_room(x, widths, order), x, runs) if math.prod(map(len, runs)) <= MAX_PIECES else None
 
 
 def pad(x: Any, /, pad_width: Any, mode: Any = "constant", **options: Any) -> Tensor:
     """Return `x` with a border. The modes and their options are those of `np.pad`."""
-    x = asarray(x)
-    value = options.get("constant_values", 0)
-    constant = mode == "constant" and len(options) == ("constant_values" in options) and isinstance(value, (int, float))
-    if type(pad_width) is dict or not (constant or (mode in _COPYING_MODES and not options and x.size)):
-        return call_numpy(np.pad, x, pad_width, mode, **options)
-    frame, strides = _frame(x.shape, pad_width), x.strides
-    order = "F" if len(strides) > 1 and strides[0] <= strides[-1] and _is_fortran(x) else "C"
-    if constant:
-        return frame.around(x, np.array(value)[()] if value else value, order)  # NumPy assigns it as its own scalar
-    result = frame.around(x, None, order)
-    _copy_borders(result.numpy(writable=True), frame, mode)
-    return result
-
-
-def _is_fortran(x: Tensor) -> bool:
-    return bool(x.flags.f_contiguous and not x.flags.c_contiguous)
+    x, value = asarray(x), 0
+    if options:
+        value = options.get("constant_values", ())
+        value = value.item() if isinstance(value, np.generic) else value
+        ours = mode == "constant" and len(options) == 1 and isinstance(value, (int, float))
+    else:
+        ours = mode == "constant" or (mode in _COPYING_MODES and x.size > 0)
+    mosaic = _padding(x, pad_width, mode, value) if ours and type(pad_width) is not dict else None
+    return call_numpy(np.pad, x, pad_width, mode, **options) if mosaic is None else mosaic(x)
 
 
 add_method("repeat", repeat)

@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from mshadowpy._delegation import DECLINED, GivesTensor, overrides, through_numpy
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.overrides import OVERRIDES
+from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.views import broadcast_to
 
@@ -57,15 +58,19 @@ def squeeze(x: Any, /, axis: int | tuple[int, ...] | None = None) -> Tensor:
     return asarray(x).squeeze(axis)
 
 
-@overrides(np.expand_dims)
-def expand_dims(x: Any, /, axis: int | Sequence[int] = 0) -> Tensor:
-    """Return a view with new axes of length 1."""
-    tensor = asarray(x)
+@templated(1)
+def _expanded(tensor: Tensor, axis: Any) -> Tensor:
     axes = axis if isinstance(axis, Sequence) else (axis,)
     shape = list(tensor.shape)
     for position in sorted(normalize_axis_tuple(axes, tensor.ndim + len(axes))):
         shape.insert(position, 1)
     return tensor.reshape(shape)
+
+
+@overrides(np.expand_dims)
+def expand_dims(x: Any, /, axis: int | Sequence[int] = 0) -> Tensor:
+    """Return a view with new axes of length 1."""
+    return _expanded(asarray(x), axis)
 
 
 def permute_dims(x: Any, /, axes: Sequence[int]) -> Tensor:
@@ -79,10 +84,8 @@ def matrix_transpose(x: Any, /) -> Tensor:
     return asarray(x).mT
 
 
-@overrides(np.moveaxis)
-def moveaxis(x: Any, /, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
-    """Return a view with some axes at new positions, and the others in their old order."""
-    tensor = asarray(x)
+@templated(1)
+def _moved(tensor: Tensor, source: Any, destination: Any) -> Tensor:
     sources = normalize_axis_tuple(source, tensor.ndim, "source")
     destinations = normalize_axis_tuple(destination, tensor.ndim, "destination")
     if len(sources) != len(destinations):
@@ -92,12 +95,18 @@ def moveaxis(x: Any, /, source: int | Sequence[int], destination: int | Sequence
     return tensor.transpose(*[moved[at] if at in moved else next(others) for at in range(tensor.ndim)])
 
 
+@overrides(np.moveaxis)
+def moveaxis(x: Any, /, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """Return a view with some axes at new positions, and the others in their old order."""
+    return _moved(asarray(x), source, destination)
+
+
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tensor, ...]:
     """Return a view for each position on an axis."""
     tensor = asarray(x)
     if not tensor.ndim:
         raise ValueError("unstack: the tensor must have at least one axis")
-    return tuple(moveaxis(tensor, axis, 0))
+    return tuple(_moved(tensor, axis, 0))
 
 
 if hasattr(np, "unstack"):  # from NumPy 2.1
@@ -112,8 +121,10 @@ def broadcast_arrays(*arrays: Any) -> tuple[Tensor, ...]:
 
 
 def _at_least(ndim: int, arrays: tuple[Any, ...]) -> Any:
-    views = [x if x.ndim >= ndim else x[(None,) * (ndim - x.ndim)] for x in map(asarray, arrays)]
-    return views[0] if len(views) == 1 else tuple(views)
+    if len(arrays) != 1:
+        return tuple([_at_least(ndim, (x,)) for x in arrays])
+    x = asarray(arrays[0])
+    return x if x.ndim >= ndim else x[(None,) * (ndim - x.ndim)]
 
 
 def atleast_1d(*arrays: Any) -> Any:

@@ -160,3 +160,21 @@ def test_other_ranges_are_numpys():
         ms.arange(0, 1, 0)
     with pytest.raises(ValueError, match="-1"):
         ms.linspace(0, 1, -1)
+
+
+@pytest.mark.parametrize("dtype", ["i2", "i4", "i8"])
+@pytest.mark.parametrize("count", [1, 7, 40001])
+def test_the_check_finds_a_bad_index_wherever_it_is(threads, dtype, count):
+    x, limits = ms.zeros((7, 20000 // count + 1), "u1"), np.iinfo(dtype)
+    for place in {0, count // 2, count - 1}:
+        index = np.zeros(count, dtype)
+        for index[place] in 6, -7:
+            assert len(x[index]) == count
+        for index[place] in 7, -8, limits.max, limits.min:
+            with pytest.raises(IndexError, match=f"index {index[place]} is out of bounds"):
+                x[index]
+
+
+def test_indices_that_do_not_broadcast_are_named():
+    with pytest.raises(IndexError, match=r"shape \(2, 2\) do not broadcast with \(3, 4\)"):
+        ms.take_along_axis(ms.zeros((3, 4)), np.zeros((2, 2), int), 1)

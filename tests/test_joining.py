@@ -171,3 +171,15 @@ def test_numpy_code_under_fuse_gives_what_it_gives_without():
         for ours, expected in zip(ms.fuse(rearranged)(x, index), rearranged(x, index), strict=True):
             assert type(ours) is type(expected)
             np.testing.assert_array_equal(ours, expected, strict=True)
+
+
+@pytest.mark.parametrize("mode", ["wrap", "reflect", "symmetric"])
+def test_a_border_may_be_far_wider_than_its_axis(mode):
+    assert_like_numpy("pad", np.arange(3.0), (11, 40000), mode)
+
+
+def test_an_argument_that_is_a_tensor_counts_by_its_value():
+    x = ms.arange(5)
+    for shift in 1, 2:
+        assert_same(ms.roll(x, ms.asarray(shift)), np.roll(np.arange(5), shift))
+        assert_same(ms.tile(x, ms.asarray([shift])), np.tile(np.arange(5), shift))

@@ -165,6 +165,13 @@ class _Kernel:
             place = self.place(source, emitter, row)
             moved = emitter.instruction(f"getelementptr i8, ptr {place.row}, i64 {emitter.lanes(offset)[0]}", depth)
             return lanes.load(place._replace(row=moved, dtype=dtype, depth=depth))
+        if source.op == "index" and source.varies == ROWS and value.varies & COLS:
+            # Each row picks from a line of its own, in an order that the processor cannot foresee. So fetch the next.
+            emit, line = partial(emitter.instruction, depth=depth), self.place(source, emitter, row).row
+            ahead = emit(f"getelementptr i8, ptr {line}, i64 %row{source.argument}")
+            ahead = emit(f"getelementptr {element_type(dtype)}, ptr {ahead}, i64 {lanes.col}")
+            hints = ("i32", "0"), ("i32", "3"), ("i32", "1")
+            emitter.sections[depth].append(self.module.call("llvm.prefetch.p0", "void", ("ptr", ahead), *hints))
         return lanes.gather(start, offset, dtype, depth)
 
     def identity(self, emitter: Emitter, position: int) -> builder.Value:

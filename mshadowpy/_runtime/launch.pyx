@@ -18,6 +18,7 @@ from mshadowpy._plan.codes cimport COLS, Code
 from mshadowpy._plan.geometry cimport Geometry, arrange
 from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering
 from mshadowpy._runtime.accelerator cimport Accelerator
+from mshadowpy._runtime.copies cimport STREAMED_BYTES
 from mshadowpy._runtime.executor cimport Job, Setup, frame_size, run_tile
 from mshadowpy._runtime.plans cimport Plan, find_plan, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
@@ -33,7 +34,6 @@ from mshadowpy._runtime.recipes import drop_void_recipes
 cdef enum:
     KEEP_GIL_NS = 5000  # a pass this short, on one thread, is not worth releasing the GIL for
     SIGNAL_NS = 50000000  # how often a long pass looks for Ctrl-C
-    STREAMED_BYTES = 1 << 23  # results this large would not stay in the cache anyway
     MAX_IDLE_ARENA_BYTES = 1 << 23
     MAX_IDLE_LAUNCHES = 8
 

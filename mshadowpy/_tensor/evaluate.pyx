@@ -11,6 +11,7 @@ from mshadowpy._graph.nodes cimport over_cap, refresh_costs
 from mshadowpy._plan.lowering cimport FILL
 from mshadowpy._plan.pattern cimport MAX_ROOTS, Request
 from mshadowpy._runtime.arrays cimport store_product
+from mshadowpy._runtime.boxes cimport store_copy
 from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch, wait_for
 
 
@@ -20,6 +21,8 @@ cdef inline bint is_due(Block block) noexcept:
 
 cdef int store(Block block) except -1:
     """Evaluate one block. This is `store_all` without its lists, for the call that programs make most."""
+    if store_copy(block):
+        return 0
     cdef uint64_t evaluation = new_stamp()
     if block.state == PRODUCT:
         return store_all([block], evaluation, None)
@@ -143,7 +146,7 @@ cdef int store_all(list blocks, uint64_t evaluation, list report) except -1:
         elif block.state == PRODUCT:
             if factors_are_ready(block, evaluation, report):
                 run_product(block, report)
-        else:
+        elif report is not None or not store_copy(block):
             launch = take_launch()
             try:
                 if report is None and replay(launch, None, None, blocks, first, evaluation):

@@ -1,173 +1,327 @@
-"""Indexing by tensors of integers, as a node that fuses with what reads it."""
+"""Indexing by tensors of integers, as a node that fuses with what reads it. A small result is copied at once.
 
+Every gather has the same parts. Its *lines* are a layout of the result's shape, over the source with each indexed axis
+at 0. Its indices, each for one axis of the source, have as many axes as the result and move an element from there.
+"""
+
+import numpy as np
+
+cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t
 
-from mshadowpy._graph.block cimport View, is_foreign, new_stamp, new_view
+from mshadowpy._graph.block cimport View, is_foreign, is_view, new_stamp, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, same_layout
 from mshadowpy._graph.nodes cimport map_node
-from mshadowpy._ops.dtypes cimport INT64, dtype_at
+from mshadowpy._ops.dtypes cimport INT32, INT64, UINT64, dtype_at
 from mshadowpy._ops.loops cimport gather_loop
-from mshadowpy._tensor.convert cimport as_view, empty_view, export, lazy_copy, pending_view
+from mshadowpy._runtime.picks cimport CLIP, OUTSIDE, RAISE, WITHIN, WRAP, WRAPPING, Choice, Mode, Span
+from mshadowpy._runtime.picks cimport find_span, pick, resolve
+from mshadowpy._storage.memory cimport HOST, refuse_mixed
+from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view, export, lazy_copy, pending_view, transfer
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport readable, store, store_all
+from mshadowpy._tensor.fallback cimport run_numpy
+from mshadowpy._tensor.mode cimport finish
+from mshadowpy._tensor.placement cimport on_host
 from mshadowpy._tensor.reduce cimport fold
+from mshadowpy._tensor.views cimport normalize_axis, ravel
 
 cnp.import_array()
 
 cdef enum:
-    MIN_GATHERED = 16384  # with fewer elements, a pass to check the indices takes longer than copying at once
+    MIN_GATHERED = 16384  # elements; fewer are copied in less time than it takes to check their indices and plan
 
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply"), LESS = function_named("less")
 cdef Function MAXIMUM = function_named("maximum"), MINIMUM = function_named("minimum"), WHERE = function_named("where")
+cdef Function LEFT_SHIFT = function_named("left_shift"), REMAINDER = function_named("remainder")
+cdef dict MODES = {"raise": RAISE, "wrap": WRAP, "clip": CLIP}
+cdef object WHOLE = slice(None)
 
 
 cdef object out_of_bounds(object index, int axis, Py_ssize_t length):
     return IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
 
 
-cdef bint check_range(View index, int axis, Py_ssize_t length) except -1:
-    """Raise unless every index is in range, and say whether some count from the end."""
-    if index.layout.size == 0:
-        return False
+cdef inline View as_int64(View index):
+    if index.layout.dtype.code == INT64:
+        return index
+    return lazy_copy(index, copy_layout(index.layout, dtype_at(INT64), None))
+
+
+cdef inline bint is_plain(View index) noexcept:
+    cdef int code = index.layout.dtype.code
+    return (code == INT64 or code == INT32) and index.layout.aligned and is_aligned(index)
+
+
+cdef inline bint is_aligned(View view) noexcept:
+    return not (<size_t>view.block.data + view.offset_bytes) & (view.layout.dtype.alignment - 1)
+
+
+cdef View readable_indices(View index):
+    return index if is_plain(index) else copy_view(index, copy_layout(index.layout, dtype_at(INT64), None))
+
+
+cdef tuple extremes(View index):
     lowest = fold(MINIMUM, index, ~0ULL, False, index.layout.dtype.code)
     highest = fold(MAXIMUM, index, ~0ULL, False, index.layout.dtype.code)
     store_all([lowest.block, highest.block, index.block], new_stamp(), None)
-    low, high = export(lowest, False).item(), export(highest, False).item()
-    if low < -length or high >= length:
+    return export(on_host(lowest), False).item(), export(on_host(highest), False).item()
+
+
+cdef Span span_of(View index, Py_ssize_t length) except *:
+    if index.layout.size == 0:
+        return WITHIN
+    if index.block.device == HOST and index.layout.size < MIN_GATHERED and index.layout.dtype.code != UINT64:
+        index = readable_indices(index)
+        index = index if index.layout.dense else copy_view(index, copy_layout(index.layout, index.layout.dtype, None))
+    if index.block.device == HOST and is_plain(index) and index.layout.dense:
+        return find_span(readable(index), index.layout, length)
+    low, high = extremes(index)
+    return OUTSIDE if low < -length or high >= length else WRAPPING if low < 0 else WITHIN
+
+
+cdef bint check_range(View index, int axis, Py_ssize_t length) except -1:
+    """Raise unless every index is in range, and say whether some count from the end."""
+    cdef Span span = span_of(index, length)
+    if span == OUTSIDE:
+        low, high = extremes(index)
         raise out_of_bounds(high if high >= length else low, axis, length)
-    return low < 0
+    return span == WRAPPING
 
 
-cdef View byte_offsets(Layout source, list indices, bint check):
+def all_within(View index not None, Py_ssize_t length):
+    """Say whether all these integers are from 0 to `length` less one."""
+    return span_of(index, length) == WITHIN
+
+
+cdef View byte_offsets(View index, int axis, Layout source, Mode mode):
+    cdef Py_ssize_t length = source.shape[axis], stride = source.strides[axis]
+    cdef bint wraps = mode == RAISE and check_range(index, axis, length)
+    index = as_int64(index)
+    if wraps:
+        index = combine(WHERE, combine(LESS, index, 0), combine(ADD, index, length), index)
+    elif mode == WRAP:
+        index = combine(REMAINDER, index, length)
+    elif mode == CLIP:
+        index = combine(MINIMUM, combine(MAXIMUM, index, 0), length - 1)
+    if stride > 0 and not stride & (stride - 1):  # few processors multiply vectors of int64
+        return combine(LEFT_SHIFT, index, (<object>stride).bit_length() - 1)
+    return combine(MULTIPLY, index, stride)
+
+
+cdef View gather_later(View source, Layout lines, list indices, int first_axis, Mode mode):
     cdef View index, offsets = None
-    cdef int axis
-    for axis in range(len(indices)):
-        index = <View>indices[axis]
-        if index.layout.dtype.kind not in b"iu":
-            raise IndexError(f"tensors used as indices must be of integer type, not {index.layout.dtype.descr}")
-        wraps = check and check_range(index, axis, source.shape[axis])
-        if index.layout.dtype.code != INT64:
-            index = lazy_copy(index, copy_layout(index.layout, dtype_at(INT64), None))
-        if wraps:
-            index = combine(WHERE, combine(LESS, index, 0), combine(ADD, index, source.shape[axis]), index)
-        index = combine(MULTIPLY, index, source.strides[axis])
-        try:
-            offsets = index if offsets is None else combine(ADD, offsets, index)
-        except ValueError:
-            shapes = " ".join([str((<View>each).layout.shape_tuple()) for each in indices])
-            raise IndexError(f"shape mismatch: indices could not be broadcast together with shapes {shapes}") from None
-    return offsets
-
-
-cdef Py_ssize_t pick(char* target, const char* data, const int64_t* indices, Py_ssize_t count, size_t length,
-                     Py_ssize_t stride, Py_ssize_t run) noexcept:
-    """Copy words of 4 or 8 bytes up to the first index that is out of range, and return how many that was."""
-    cdef Py_ssize_t number
-    cdef int64_t index
-    for number in range(count):
-        memcpy(&index, &indices[number], sizeof(int64_t))
-        index += length if index < 0 else 0
-        if <size_t>index >= length:
-            return number
-        if run == 4:
-            memcpy(target + number * 4, data + index * stride, 4)
-        else:
-            memcpy(target + number * 8, data + index * stride, 8)
-    return count
-
-
-cdef View gather_now(View source, list indices):
-    """Copy the rows that a few int64 indices of one shape pick, or return None if they are not of that kind."""
-    cdef Py_ssize_t shape[2 * MAX_DIMS]
-    cdef const int64_t* positions[MAX_DIMS]
-    cdef Layout layout = source.layout, first = (<View>indices[0]).layout
-    cdef int axis, count = len(indices)
-    cdef Py_ssize_t position, offset, number = 0, run = layout.dtype.itemsize
-    for axis in range(layout.ndim - 1, count - 1, -1):
-        if layout.shape[axis] != 1 and layout.strides[axis] != run:
-            return None
-        run *= layout.shape[axis]
-        shape[first.ndim + axis - count] = layout.shape[axis]
-    if first.dtype.code != INT64 or not first.c_contiguous or first.ndim + layout.ndim - count > MAX_DIMS:
-        return None
-    if <double>first.size * run >= MIN_GATHERED * layout.dtype.itemsize:
-        return None
-    for axis in range(count):
-        if not same_layout((<View>indices[axis]).layout, first):
-            return None
-        positions[axis] = <int64_t*>readable(<View>indices[axis])
-    memcpy(shape, first.shape, first.ndim * sizeof(Py_ssize_t))
-    cdef View result = empty_view(dense_layout(layout.dtype, first.ndim + layout.ndim - count, shape, NULL))
-    cdef char* target = readable(result)
-    cdef char* data = readable(source)
-    cdef int64_t index
-    if count == 1 and (run == 4 or run == 8):
-        number = pick(target, data, positions[0], first.size, layout.shape[0], layout.strides[0], run)
-    for number in range(number, first.size):
-        offset = 0
-        for axis in range(count):
-            memcpy(&index, &positions[axis][number], sizeof(int64_t))
-            position = index + layout.shape[axis] if index < 0 else index
-            if not 0 <= position < layout.shape[axis]:
-                raise out_of_bounds(index, axis, layout.shape[axis])
-            offset += position * layout.strides[axis]
-        memcpy(target + number * run, data + offset, run)
-    return result
-
-
-def gather(View source not None, indices, *, bint check=True):
-    """Return `source[tuple(indices)]` for tensors of integers that index its leading axes; pending unless it is small.
-
-    Without `check` the caller vouches that every index is from 0 to its axis's length less one.
-    """
-    cdef Py_ssize_t shape[2 * MAX_DIMS]
-    cdef Py_ssize_t strides[2 * MAX_DIMS]
-    cdef list views = [as_view(index, None) for index in indices]
-    cdef Layout layout = source.layout
-    cdef int axis, count = len(views), trailing = layout.ndim - count
-    if count == 0 or trailing < 0:
-        raise IndexError(f"the tensor is {layout.ndim}-dimensional, but {count} were indexed")
-    cdef View result = gather_now(source, views) if check else None
-    if result is not None:
-        return result
-    cdef View offsets = byte_offsets(layout, views, check)
-    cdef int lead = offsets.layout.ndim, ndim = lead + trailing
-    if ndim > MAX_DIMS:
-        raise IndexError(f"the result would have more than {<int>MAX_DIMS} dimensions")
-    for axis in range(ndim):
-        shape[axis] = offsets.layout.shape[axis] if axis < lead else 1
-        strides[axis] = offsets.layout.strides[axis] if axis < lead else 0
-    offsets = new_view(offsets.block, get_layout(offsets.layout.dtype, ndim, shape, strides), 0, 0)
-    rest = new_view(source.block, get_layout(layout.dtype, trailing, layout.shape + count, layout.strides + count),
-                    source.offset_bytes, 0)
-    for axis in range(trailing):
-        shape[lead + axis] = layout.shape[count + axis]
+    cdef bint foreign = is_foreign(source)
+    cdef int axis = first_axis
+    for index in indices:
+        foreign |= is_foreign(index)
+        index = byte_offsets(index, axis, source.layout, mode)
+        offsets = index if offsets is None else combine(ADD, offsets, index)
+        axis += 1
+    starts = new_view(source.block, lines, source.offset_bytes, 0)
     cdef PyObject* operands[2]
-    operands[:] = [<PyObject*>offsets, <PyObject*>rest]
-    result = pending_view(map_node(gather_loop(layout.dtype), operands, dense_layout(layout.dtype, ndim, shape, NULL)))
-    if is_foreign(source) or any([is_foreign(index) for index in views]):
+    operands[:] = [<PyObject*>offsets, <PyObject*>starts]
+    cdef View result = pending_view(map_node(gather_loop(lines.dtype), operands, result_layout(lines)))
+    if foreign:
         store(result.block)
     return result
 
 
+cdef inline Layout result_layout(Layout lines):
+    return dense_layout(lines.dtype, lines.ndim, lines.shape, NULL)
+
+
+cdef View joint_offsets(Layout source, list indices, int first_axis):
+    """The bytes from the source's lowest address that int64 indices of one dense layout pick; None for any others."""
+    cdef View index
+    cdef Layout layout = (<View>indices[0]).layout
+    for index in indices:
+        if not (same_layout(index.layout, layout) and layout.dense and layout.dtype.code == INT64 and is_plain(index)):
+            return None
+    cdef View offsets = empty_view(layout)
+    cdef int64_t* totals = <int64_t*>readable(offsets)
+    cdef const int64_t* positions
+    cdef int64_t position
+    cdef Py_ssize_t number
+    cdef int axis = first_axis
+    cdef Choice choice
+    for number in range(layout.size):
+        totals[number] = -source.low
+    for index in indices:
+        positions, choice = <int64_t*>readable(index), Choice(source.shape[axis], source.strides[axis], RAISE)
+        for number in range(layout.size):
+            position = positions[number]
+            if <size_t>position >= <size_t>choice.length and not resolve(&position, choice):
+                raise out_of_bounds(position, axis, choice.length)
+            totals[number] += position * choice.stride
+        axis += 1
+    return offsets
+
+
+cdef View gather_now(View source, Layout lines, list indices, int axis, Mode mode):
+    """Return None for several indices that are not of the simplest kind."""
+    cdef Layout layout = source.layout
+    cdef bint several = len(indices) > 1
+    cdef View index = joint_offsets(layout, indices, axis) if several else readable_indices(<View>indices[0])
+    if index is None:
+        return None
+    cdef Choice choice = Choice(layout.shape[axis], layout.strides[axis], mode)
+    if several:
+        choice = Choice(layout.high - layout.low, 1, RAISE)
+    cdef View result = empty_view(result_layout(lines))
+    cdef const char* positions = readable(index)
+    cdef const char* start = readable(source) + (layout.low if several else 0)
+    cdef const char* wrong = pick(readable(result), start, lines, positions, index.layout, choice)
+    if wrong:
+        raise out_of_bounds((<int64_t*>wrong)[0] if index.layout.dtype.code == INT64 else (<int32_t*>wrong)[0],
+                            axis, choice.length)
+    return result
+
+
+cdef View gather(View source, Layout lines, list indices, int first_axis, Mode mode):
+    cdef View result = None
+    if source.block.device == HOST and 0 < lines.size < MIN_GATHERED:
+        result = gather_now(source, lines, indices, first_axis, mode)
+    return gather_later(source, lines, indices, first_axis, mode) if result is None else result
+
+
+cdef View with_axes(View index, int before, int ndim):
+    """The same indices, with axes of length 1 around their own."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef Layout layout = index.layout
+    cdef int axis
+    if layout.ndim == ndim:
+        return index
+    for axis in range(ndim):
+        shape[axis] = layout.shape[axis - before] if 0 <= axis - before < layout.ndim else 1
+        strides[axis] = layout.strides[axis - before] if 0 <= axis - before < layout.ndim else 0
+    return new_view(index.block, get_layout(layout.dtype, ndim, shape, strides), index.offset_bytes, 0)
+
+
+cdef View gather_axes(View source, list indices, int first_axis, Mode mode):
+    """Index neighbouring axes. The indices broadcast together, and their shape takes the place of those axes."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef Layout layout = source.layout
+    cdef View index
+    cdef int axis, own = 0, count = len(indices)
+    for index in indices:
+        own = max(own, index.layout.ndim)
+    cdef int ndim = layout.ndim - count + own
+    if ndim > MAX_DIMS:
+        raise IndexError(f"the result would have more than {<int>MAX_DIMS} dimensions")
+    for axis in range(ndim):
+        if first_axis <= axis < first_axis + own:
+            shape[axis], strides[axis] = 1, 0
+        else:
+            shape[axis] = layout.shape[axis if axis < first_axis else axis - own + count]
+            strides[axis] = layout.strides[axis if axis < first_axis else axis - own + count]
+    cdef list placed = [with_axes(index, first_axis + own - index.layout.ndim, ndim) for index in indices]
+    for index in placed:
+        for axis in range(first_axis, first_axis + own):
+            if not broadcasts(&shape[axis], index.layout.shape[axis]):
+                shapes = " ".join([str((<View>each).layout.shape_tuple()) for each in indices])
+                raise IndexError(f"shape mismatch: indices could not be broadcast together with shapes {shapes}")
+    return gather(source, get_layout(layout.dtype, ndim, shape, strides), placed, first_axis, mode)
+
+
+cdef inline bint broadcasts(Py_ssize_t* extent, Py_ssize_t other) noexcept:
+    if extent[0] == 1:
+        extent[0] = other
+    return other == 1 or other == extent[0]
+
+
+cdef inline View as_source(object x):
+    cdef View source = as_view(x, None)
+    if source.block.device != HOST and not (source.layout.aligned and is_aligned(source)):  # a GPU faults on that
+        return lazy_copy(source, copy_layout(source.layout, source.layout.dtype, None))
+    return source
+
+
+cdef View as_indices(str name, object indices, View source):
+    """Return indices on the source's device, or None if they are no integers."""
+    cdef View index = as_view(indices, None)
+    if index.layout.size == 0 and not is_view(indices) and not cnp.PyArray_Check(indices):
+        index = as_int64(index)  # an empty list has no dtype of its own
+    if index.layout.dtype.kind not in b"iu":
+        return None
+    if index.block.device == source.block.device:
+        return index
+    if is_view(indices):
+        refuse_mixed(name, source.block.device, index.block.device)
+    return transfer(index, source.block.device)
+
+
 cdef View try_gather(View source, object index):
+    cdef tuple items = index if type(index) is tuple else (index,)
+    cdef bint hosted = source.block.device == HOST
     cdef View view
     cdef list indices = []
-    cdef double size = 0
-    cdef int axis
-    for item in index if type(index) is tuple else (index,):
-        if not isinstance(item, View) and not (cnp.PyArray_CheckExact(item) and cnp.PyArray_ISINTEGER(item)):
-            return None
-        view = as_view(item, None)
-        if view.layout.dtype.kind not in b"iu" or not view.layout.c_ordered or view.layout.ndim == 0:
+    cdef int first_axis = 0
+    if len(items) > source.layout.ndim:
+        return None
+    # On the host NumPy does whatever would have strides of its own choosing.
+    for item in items:
+        if not hosted and not indices and type(item) is slice and item == WHOLE:
+            first_axis += 1
+            continue
+        if not (is_view(item) or (cnp.PyArray_CheckExact(item) and cnp.PyArray_ISINTEGER(item))):
+            if hosted or not isinstance(item, (list, int, np.integer)):
+                return None
+        view = as_indices("indexing", item, source)
+        if view is None or (hosted and not (view.layout.c_ordered and view.layout.ndim)):
             return None
         indices.append(view)
-        size = max(size, view.layout.size)
-    for axis in range(len(indices), source.layout.ndim):
-        size *= source.layout.shape[axis]
-    if not source.layout.c_ordered or not 0 < len(indices) <= source.layout.ndim:
-        return None  # for other orders NumPy's result has strides of its own choosing
-    return gather(source, indices) if size >= MIN_GATHERED else gather_now(source, indices)
+    if not indices or (hosted and not source.layout.c_ordered):
+        return None
+    return gather_axes(as_source(source), indices, first_axis, RAISE)
+
+
+@cython.binding(True)
+def take(x, /, indices, axis=None, out=None, mode="raise"):
+    """Return the elements at `indices` along an axis. With `axis=None`, `x` is flattened first.
+
+    `mode` says what becomes of an index out of range: "raise", "wrap" or "clip".
+    """
+    cdef View source = as_source(x), index = as_indices("take", indices, source)
+    if index is None or source.layout.size == 0 or (out is not None and source.block.device == HOST):
+        return run_numpy(np.take, (source, indices, axis, out, mode), None, False)
+    if mode not in MODES:
+        raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    if source.layout.ndim == 0 or (axis is None and source.layout.ndim > 1):
+        source = ravel(source, None)
+    cdef View result = gather_axes(source, [index], 0 if axis is None else normalize_axis(axis, source.layout.ndim),
+                                   MODES[mode])
+    if out is None:
+        return result if result.layout.ndim else finish(result)
+    if out.shape != result.shape:
+        raise ValueError(f"take: out has shape {out.shape}, and the result {result.shape}")
+    out[...] = result
+    return out
+
+
+@cython.binding(True)
+def take_along_axis(x, indices, /, axis=-1):
+    """Return, from each line of `x` along an axis, the elements that the matching line of `indices` names."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef View source = as_source(x), index = as_indices("take_along_axis", indices, source)
+    if index is None:
+        raise IndexError(f"take_along_axis: indices must be integers, not {as_view(indices, None).layout.dtype.descr}")
+    if axis is None:
+        source, axis = ravel(source, None), 0
+    cdef Layout layout = source.layout
+    cdef int each, chosen = normalize_axis(axis, layout.ndim)
+    if index.layout.ndim != layout.ndim:
+        raise ValueError(f"take_along_axis: indices of shape {index.layout.shape_tuple()} must have as many axes as "
+                         f"{layout.shape_tuple()}")
+    for each in range(layout.ndim):
+        shape[each] = 1 if each == chosen else layout.shape[each]
+        strides[each] = layout.strides[each] if shape[each] != 1 else 0
+        if not broadcasts(&shape[each], index.layout.shape[each]):
+            raise IndexError(f"take_along_axis: shape mismatch: indices of shape {index.layout.shape_tuple()} do not "
+                             f"broadcast with {layout.shape_tuple()} beside axis {chosen}")
+    return gather(source, get_layout(layout.dtype, layout.ndim, shape, strides), [index], chosen, RAISE)

@@ -1,48 +1,148 @@
-"""Joins small tensors by copying their bytes, which takes less time than to plan a write for each."""
+"""Concatenation and stacking, with NumPy's rules for the result's dtype and for its order in memory."""
 
-from libc.string cimport memcpy
+import numpy as np
 
-from mshadowpy._graph.block cimport View, is_view
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout
-from mshadowpy._tensor.convert cimport empty_view
-from mshadowpy._tensor.evaluate cimport readable
+cimport numpy as cnp
 
-cdef enum:
-    SMALL_BYTES = 1 << 16
+from mshadowpy._graph.block cimport View, is_view, new_view
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout, same_shape
+from mshadowpy._ops.dtypes cimport DType, held_dtype
+from mshadowpy._storage.memory cimport refuse_mixed
+from mshadowpy._storage.system cimport magnitude
+from mshadowpy._tensor.convert cimport wrap
+from mshadowpy._tensor.mosaic cimport Assembly, start_assembly
+from mshadowpy._tensor.views cimport normalize_axis, ravel
+
+cnp.import_array()
 
 
-def join_small(pieces, Py_ssize_t axis):
-    """Return the concatenation of a list or tuple of small C-contiguous tensors of one dtype; None for any other."""
-    if (type(pieces) is not list and type(pieces) is not tuple) or not pieces or not is_view(pieces[0]):
+cdef list as_views(object pieces):
+    """Return None unless these are tensors and ndarrays of numbers, in a list or a tuple."""
+    if not isinstance(pieces, (list, tuple)) or not pieces:
         return None
-    cdef Py_ssize_t shape[MAX_DIMS]
-    cdef tuple views = tuple(pieces)
-    cdef Layout layout, first = (<View>views[0]).layout
-    cdef Py_ssize_t each, row, run, rows = 1, size_bytes = 0
-    if not -first.ndim <= axis < first.ndim:
-        return None
-    axis += first.ndim if axis < 0 else 0
-    for each in range(first.ndim):
-        shape[each] = 0 if each == axis else first.shape[each]
-        rows *= shape[each] if each < axis else 1
-    for piece in views:
-        layout = (<View>piece).layout if is_view(piece) else None
-        if layout is None or layout.dtype is not first.dtype or layout.ndim != first.ndim or not layout.c_contiguous:
-            return None
-        for each in range(first.ndim):
-            if each != axis and layout.shape[each] != shape[each]:
+    cdef list views = []
+    for piece in pieces:
+        if not is_view(piece):
+            piece = wrap(piece, True) if cnp.PyArray_CheckExact(piece) else None
+            if piece is None:
                 return None
-        shape[axis] += layout.shape[axis]
-        size_bytes += layout.high
-        if size_bytes > SMALL_BYTES or layout.size == 0:
-            return None
-    cdef View result = empty_view(dense_layout(first.dtype, first.ndim, shape, NULL))
-    cdef char* target = readable(result)
-    cdef char* source
-    for piece in views:
-        source = readable(<View>piece)
-        run = (<View>piece).layout.high // rows
-        for row in range(rows):
-            memcpy(target + row * (size_bytes // rows), source + row * run, run)
-        target += run
-    return result
+        views.append(piece)
+    return views
+
+
+cdef DType joint_dtype(str name, list views, object spec, object casting):
+    """Return None if tensors cannot hold it."""
+    cdef DType dtype = (<View>views[0]).layout.dtype
+    cdef bint plain = spec is None and casting == "same_kind"
+    for view in views:
+        plain &= (<View>view).layout.dtype is dtype
+    if plain:
+        return dtype
+    given = dict.fromkeys([(<View>view).layout.dtype.descr for view in views])
+    if spec is None and len(given) == 2:
+        dtype = held_dtype(np.promote_types(*given))  # the same for two, and far quicker
+    else:
+        dtype = held_dtype(np.result_type(*given) if spec is None else spec)
+    if dtype is not None and (spec is not None or casting != "same_kind"):
+        for descr in given:
+            if not np.can_cast(descr, dtype.descr, casting):
+                raise TypeError(f"{name}: cannot cast from {descr} to {dtype.descr} by the rule {casting!r}")
+    return dtype
+
+
+cdef int vote(list views, int axis, int other) noexcept:
+    """1 if every piece that has both axes has `axis` outside `other`, 0 if some piece has not, and -1 if none has."""
+    cdef int outside = -1
+    cdef Layout layout
+    for view in views:
+        layout = (<View>view).layout
+        if layout.shape[axis] != 1 and layout.shape[other] != 1:
+            if magnitude(layout.strides[axis]) <= magnitude(layout.strides[other]):
+                return 0
+            outside = 1
+    return outside
+
+
+cdef void memory_order(list views, int ndim, int* order) noexcept:
+    """List the axes from the outermost, as NumPy lays out a join: in C order, unless no piece disagrees."""
+    cdef int axis, earlier, place, outside
+    for axis in range(ndim):
+        place = axis
+        for earlier in range(axis - 1, -1, -1):
+            outside = vote(views, axis, order[earlier])
+            if outside == 0:
+                break
+            if outside == 1:
+                place = earlier
+        for earlier in range(axis, place, -1):
+            order[earlier] = order[earlier - 1]
+        order[place] = axis
+
+
+cdef bint match_beside(Layout first, Layout other, int axis) noexcept:
+    cdef int each
+    for each in range(first.ndim if first.ndim == other.ndim else 0):
+        if each != axis and first.shape[each] != other.shape[each]:
+            return False
+    return first.ndim == other.ndim
+
+
+cdef View join(str name, list views, int axis, DType dtype):
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int order[MAX_DIMS]
+    cdef View view, first = <View>views[0]
+    cdef int each, ndim = first.layout.ndim
+    for each in range(ndim):
+        shape[each] = 0 if each == axis else first.layout.shape[each]
+    for view in views:
+        if not match_beside(first.layout, view.layout, axis):
+            raise ValueError(f"{name}: shapes {first.layout.shape_tuple()} and {view.layout.shape_tuple()} "
+                             f"must match on every axis but {axis}")
+        if view.block.device != first.block.device:
+            refuse_mixed(name, first.block.device, view.block.device)
+        shape[axis] += view.layout.shape[axis]
+    memory_order(views, ndim, order)
+    cdef Layout layout = dense_layout(dtype, ndim, shape, order)
+    cdef Assembly assembly = start_assembly(layout, first.block.device, len(views))
+    cdef Py_ssize_t offset = 0
+    for view in views:
+        assembly.add(get_layout(dtype, ndim, view.layout.shape, layout.strides), offset, view)
+        offset += view.layout.shape[axis] * layout.strides[axis]
+    return assembly.finish()
+
+
+cdef View with_new_axis(View view, int axis):
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef Layout layout = view.layout
+    cdef int each
+    shape[axis], strides[axis] = 1, 0
+    for each in range(layout.ndim):
+        shape[each + (each >= axis)], strides[each + (each >= axis)] = layout.shape[each], layout.strides[each]
+    return new_view(view.block, get_layout(layout.dtype, layout.ndim + 1, shape, strides), view.offset_bytes, 0)
+
+
+def concatenate(pieces, axis, dtype, casting):
+    """Return the pieces joined along an axis, or None if that is for NumPy to do or to refuse."""
+    cdef list views = as_views(pieces)
+    cdef DType joint = None if views is None else joint_dtype("concatenate", views, dtype, casting)
+    if joint is None:
+        return None
+    if axis is None:
+        return join("concatenate", [ravel(view, None) for view in views], 0, joint)
+    cdef int ndim = (<View>views[0]).layout.ndim
+    return join("concatenate", views, normalize_axis(axis, ndim), joint) if ndim else None
+
+
+def stack(pieces, axis, dtype, casting):
+    """As `concatenate`, along a new axis."""
+    cdef list views = as_views(pieces)
+    cdef DType joint = None if views is None else joint_dtype("stack", views, dtype, casting)
+    if joint is None or (<View>views[0]).layout.ndim == MAX_DIMS:
+        return None
+    for view in views:
+        if not same_shape((<View>view).layout, (<View>views[0]).layout):
+            shapes = sorted({(<View>each).layout.shape_tuple() for each in views})
+            raise ValueError(f"stack: all tensors must have the same shape, not {shapes}")
+    cdef int new = normalize_axis(axis, (<View>views[0]).layout.ndim + 1)
+    return join("stack", [with_new_axis(view, new) for view in views], new, joint)

@@ -7,6 +7,7 @@ operations on whole slices take the place of a loop over windows.
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import index
@@ -15,13 +16,19 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from mshadowpy._tensor.caching import remembered
+from mshadowpy._tensor.convert import adopt
 from mshadowpy._tensor.creation import empty, zeros
+from mshadowpy._tensor.mosaic import Mosaic
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.nn.precision import DType
 
 Pair: TypeAlias = int | Sequence[int]
 Shape: TypeAlias = tuple[int, ...]
 Index: TypeAlias = tuple[Any, ...]
+
+# Chosen with `python -m bench.features`.
+MAX_FUSED_TAPS = 49  # summed in one expression, each with its own stream of memory
 
 
 def at_least(name: str, what: str, value: Any, least: int) -> int:
@@ -47,6 +54,22 @@ def check_rank(name: str, shape: Shape, axes: str) -> None:
     """Raise unless the shape has the last axes that `axes` names."""
     if len(shape) <= axes.count(","):
         raise ValueError(f"{name}: expected the axes (..., {axes}), and got shape {shape}")
+
+
+class Shift(NamedTuple):
+    """A tap, as the elements of one phase see it."""
+
+    tap: int
+    first: int  # the window that would read the first of them
+    reached: NDArray[np.bool]  # whether there is a window for each
+
+
+class Phase(NamedTuple):
+    """The elements that are whole strides from one element. To them, what a tap read is an image, shifted."""
+
+    elements: Index
+    shape: Shape
+    taps: list[tuple[Shift, ...]]  # with a shift for each axis
 
 
 class Slide(NamedTuple):
@@ -81,6 +104,17 @@ class Slide(NamedTuple):
                 found.append((tap, elements, slice(first, last + 1)))
         return found
 
+    def shifts(self, phase: int) -> list[Shift]:
+        """Return the taps that read `axis[phase::stride]`."""
+        found = []
+        for tap in range(self.kernel):
+            first, missed = divmod(phase + self.before - tap * self.dilation, self.stride)
+            windows = first + np.arange(len(range(phase, self.size, self.stride)))
+            reached = (windows >= 0) & (windows < self.windows)
+            if not missed and reached.any():
+                found.append(Shift(tap, first, reached))
+        return found
+
 
 def slides(name: str, sizes: Shape, kernel: Shape, stride: Shape, pad: Shape | None, dilation: Shape) -> list[Slide]:
     """Return as many windows as fit each padded axis. Without `pad`, it is what gives one window for each stride."""
@@ -102,13 +136,16 @@ def slides(name: str, sizes: Shape, kernel: Shape, stride: Shape, pad: Shape | N
 class Windows:
     """Windows over the last axes, one slide for each."""
 
-    def __init__(self, slides: Sequence[Slide]) -> None:
+    def __init__(self, slides: Sequence[Slide], device: str) -> None:
+        self.device = device
         self.slides = tuple(slides)
         self.sizes = tuple(slide.size for slide in slides)
         self.counts = tuple(slide.windows for slide in slides)
         self.padded = any(slide.before or slide.after for slide in slides)
         self.overlap = any((slide.kernel - 1) * slide.dilation >= slide.stride for slide in slides)
         self.tile = not self.overlap and all(slide.inside().sum() == slide.size for slide in slides)
+        self.by_phases = self.overlap and all(self.sizes) and math.prod(s.kernel for s in slides) <= MAX_FUSED_TAPS
+        self.weaving = remembered(1)(self._weaving)
 
     @cached_property
     def taps(self) -> list[tuple[Shape, Index, Index]]:
@@ -118,9 +155,35 @@ class Windows:
             (tap, (..., *at), (..., *windows)) for tap, at, windows in (zip(*each, strict=True) for each in product)
         ]
 
+    @cached_property
+    def phases(self) -> list[Phase]:
+        """Every element is in one."""
+        found = []
+        for starts in np.ndindex(*(min(slide.stride, slide.size) for slide in self.slides)):
+            axes = list(zip(self.slides, starts, strict=True))
+            elements = (..., *(slice(start, None, slide.stride) for slide, start in axes))
+            shape = tuple(len(range(start, slide.size, slide.stride)) for slide, start in axes)
+            found.append(Phase(elements, shape, list(itertools.product(*(slide.shifts(at) for slide, at in axes)))))
+        return found
+
+    def constant(self, array: NDArray[Any]) -> Tensor:
+        """Return a new ndarray as a tensor on the device."""
+        return adopt(array).to_device(self.device)
+
+    def _weaving(self, first: Tensor) -> Mosaic:
+        leading = first.shape[: -len(self.slides)]
+        result = empty(leading + self.sizes, first.dtype, device=self.device)
+        models = [empty(leading + phase.shape, first.dtype, device=self.device) for phase in self.phases]
+        places = [result[phase.elements] for phase in self.phases]
+        return Mosaic(result, models, zip(places, models, strict=True))
+
+    def woven(self, phases: Sequence[Tensor]) -> Tensor:
+        """Return the tensor whose phases these are. Each is C-contiguous."""
+        return phases[0] if len(phases) == 1 else self.weaving(phases[0])(*phases)
+
     def spread(self, shape: Shape, dtype: DType, term: Callable[[Shape, Index, Index], Tensor]) -> Tensor:
         """The adjoint of reading windows: add up, at each element, the term of every tap that reads it."""
-        result = empty(shape, dtype) if self.tile else zeros(shape, dtype)
+        result = (empty if self.tile else zeros)(shape, dtype, device=self.device)
         for tap, elements, windows in self.taps:
             if self.overlap:
                 part = result[elements]

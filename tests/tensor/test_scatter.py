@@ -36,3 +36,18 @@ def test_an_index_out_of_range_changes_nothing():
     with pytest.raises(IndexError, match="index 3 is out of bounds"):
         np.add.at(tensor, np.array([0, 3]), np.ones((2, 8)))
     assert_same(tensor, np.zeros((3, 8)))
+
+
+def test_threads_keep_the_order_of_each_rows_terms(threads):
+    rng = np.random.default_rng(0)
+    array, rows, index = np.zeros((50, 33), "f4"), random_array(rng, (9000, 33), "f4"), rng.integers(-50, 50, 9000)
+    tensor = ms.asarray(array)
+    for each in (array, tensor):
+        np.add.at(each, index, rows)
+    assert_same(tensor, array)
+
+
+def test_indices_may_lie_in_the_target():
+    tensor = ms.asarray([[1, 2], [0, 0], [0, 0]])
+    np.add.at(tensor, tensor[0], ms.full((2, 2), 100))
+    assert_same(tensor, [[1, 2], [100, 100], [100, 100]])

@@ -1,0 +1,11 @@
+from mshadowpy._runtime.routine cimport Operand
+
+
+cdef enum:
+    STREAMED_BYTES = 1 << 23  # results this large would not stay in the cache anyway
+
+# Copies a tile from the first operand to the second, aligned or not. With `stream`, long rows go past the cache, and
+# `end_stream` must follow.
+cdef void copy_strided(const Operand* operands, Py_ssize_t rows, Py_ssize_t cols, Py_ssize_t itemsize,
+                       bint stream) noexcept nogil
+cdef void end_stream() noexcept nogil

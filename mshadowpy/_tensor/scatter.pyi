@@ -1,0 +1,3 @@
+from mshadowpy._tensor.tensor import Tensor
+
+def add_rows(target: Tensor, index: Tensor, rows: Tensor) -> bool: ...

@@ -17,6 +17,7 @@ from mshadowpy._plan.lowering cimport (
     GATHER, MAX_VALUES, READ, WRITE, Access, Lowering, computed_before, outlives_pass, reserve
 )
 from mshadowpy._plan.overlap cimport reach
+from mshadowpy._storage.memory cimport HOST
 
 cdef enum:
     MAX_PATTERN_NODES = 256
@@ -84,7 +85,7 @@ cdef inline bint match_nodes(Pattern self, PyObject** blocks, Lowering lowering)
         block = blocks[number]
         if (<Block>block).state != node.state or (<Block>block).loop != node.loop:
             return False
-        if (<Block>block).layout != node.layout:
+        if (<Block>block).layout != node.layout or (<Block>block).device != HOST:
             return False
         if node.state == REDUCE and (<Block>block).reduced_axes != node.reduced_axes:
             return False

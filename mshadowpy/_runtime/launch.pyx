@@ -67,7 +67,7 @@ cdef class Launch(Lowering):
     cdef bint replay(self, uint64_t evaluation) except -1:
         """Run the request from its recipe, or return False: the caller then lowers it."""
         self.evaluation = evaluation
-        cdef Recipe recipe = find_recipe(&self.request, self) if (<Block>self.request.roots[0]).device == HOST else None
+        cdef Recipe recipe = find_recipe(&self.request, self)
         if recipe is None or (running and is_blocked(self)):
             return False
         self.job.geometry = &recipe.geometry

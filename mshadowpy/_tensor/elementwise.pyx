@@ -4,7 +4,7 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
-from libc.math cimport frexp
+from libc.math cimport INFINITY, frexp
 
 from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole, points_to_view
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
@@ -135,6 +135,7 @@ cdef Function RIGHT_SHIFT = by_name["right_shift"]
 for _name in ("power", "divide", "floor_divide", "remainder"):
     (<Function>by_name[_name]).simplifies = True
 POWER.inspects = True
+cdef set COMPARISONS = {by_name[_name] for _name in "less less_equal greater greater_equal equal not_equal".split()}
 cdef dict REAL_POWERS = {0.5: by_name["sqrt"], -1: by_name["reciprocal"], 1: by_name["positive"]}
 REAL_POWERS.update({n: register(f"power{n}", 2, np.power, np.power) for n in INTEGER_POWERS})
 
@@ -243,13 +244,29 @@ cdef Block division_node(Function function, Loop loop, PyObject** operands, Layo
     return map_node(uniform_loop(function, code), simpler, layout)
 
 
+cdef Block beyond_range_node(Function function, PyObject** operands, Layout layout):
+    """A comparison of integers with a Python integer that their dtype cannot hold, which is as far as an infinity."""
+    cdef PyObject* widened[2]
+    cdef int position = type(<object>operands[1]) is int
+    other = <object>operands[1 - position]
+    number = <object>operands[position]
+    if type(number) is not int or not is_view(other) or (<View>other).layout.dtype.kind not in b"iu":
+        return None
+    cdef object infinity = INFINITY if number > 0 else -INFINITY
+    widened[position], widened[1 - position] = <PyObject*>infinity, <PyObject*>other
+    return map_node(loop_for(function, widened), widened, layout)
+
+
 cdef inline Block node_for(Function function, PyObject** operands, Layout layout):
     cdef Loop loop = loop_for(function, operands)
     if loop is None:
         return None
     if function is POWER:
         return power_node(loop, operands, layout)
-    return division_node(function, loop, operands, layout) if function.simplifies else map_node(loop, operands, layout)
+    if function.simplifies:
+        return division_node(function, loop, operands, layout)
+    cdef Block node = map_node(loop, operands, layout)
+    return beyond_range_node(function, operands, layout) if node is None and function in COMPARISONS else node
 
 
 cdef View build(Function function, PyObject** operands, Layout layout):
@@ -264,7 +281,10 @@ cdef inline object as_operand(PyObject** operands, int position, int arity):
     operand = <object>operands[position]
     if type(operand) is list or type(operand) is tuple:
         operand = np.asarray(operand)
-    return wrap(operand, True) if cnp.PyArray_CheckExact(operand) else operand
+    if not cnp.PyArray_CheckExact(operand):
+        return operand
+    # NumPy makes one with no axes of a scalar on the left of a comparison. As a scalar it goes with any device.
+    return wrap(operand, True) if cnp.PyArray_NDIM(operand) or not cnp.PyArray_ISNUMBER(operand) else operand[()]
 
 
 cdef inline object own_copy(object operand):

@@ -27,17 +27,22 @@ UNARY = (
     "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "cbrt",
 )  # fmt: skip
 BINARY = ("power", "arctan2", "hypot")
-INTEGER_POWERS = tuple(f"x**{n}" for n in (3, 4, 5, 7, 16, -2, -3, -16))
-NAMES = UNARY + BINARY + INTEGER_POWERS
+CONSTANT_POWERS = tuple(f"x**{n}" for n in (3, 4, 5, 7, 16, -2, -3, -16, 1.5, -0.5, -1.5))
+NAMES = UNARY + BINARY + CONSTANT_POWERS
 CHUNK = 1 << 16
 MPMATH_THINNING = 64  # mpmath checks one sample in so many
 HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant >= 63
 
 
+def exponent(name: str) -> float:
+    """Return the exponent of one of the constant powers."""
+    return float(name[3:]) if "." in name else int(name[3:])
+
+
 def evaluate(name: str, *arrays: Array) -> Array:
     """Return mshadowpy's answer."""
     tensors = [ms.asarray(array) for array in arrays]
-    return np.asarray(tensors[0] ** int(name[3:]) if name in INTEGER_POWERS else getattr(ms, name)(*tensors))
+    return np.asarray(tensors[0] ** exponent(name) if name in CONSTANT_POWERS else getattr(ms, name)(*tensors))
 
 
 def standard(name: str, *arrays: Array) -> Array:
@@ -45,13 +50,13 @@ def standard(name: str, *arrays: Array) -> Array:
     with np.errstate(all="ignore"):
         if name == "erf":
             return np.fromiter(map(math.erf, arrays[0].tolist()), arrays[0].dtype)
-        return np.asarray(arrays[0] ** int(name[3:]) if name in INTEGER_POWERS else getattr(np, name)(*arrays))
+        return np.asarray(arrays[0] ** exponent(name) if name in CONSTANT_POWERS else getattr(np, name)(*arrays))
 
 
 def precise_function(name: str) -> Callable[..., Any]:
     """Return mpmath's version of a function."""
-    if name in INTEGER_POWERS:
-        return lambda x: x ** int(name[3:])
+    if name in CONSTANT_POWERS:
+        return lambda x: x ** exponent(name)
     own: dict[str, Callable[..., Any]] = {
         "exp2": lambda x: 2**x,
         "log2": lambda x: mpmath.log(x, 2),
@@ -129,9 +134,9 @@ def samples(name: str, rng: np.random.Generator, dtype: DType, count: int) -> li
             groups = list(binary_samples(name, rng, dtype, count))
         else:
             groups = [(x,) for x in unary_samples(rng, dtype, count)]
-        if name in INTEGER_POWERS:
+        if name in CONSTANT_POWERS:
             info = np.finfo(dtype)
-            groups.append((np.exp2(rng.uniform(info.minexp - info.nmant, info.maxexp, count) / int(name[3:])),))
+            groups.append((np.exp2(rng.uniform(info.minexp - info.nmant, info.maxexp, count) / exponent(name)),))
         # Multiplying by 1 quiets the signalling NaNs among random bits, for which C gives other answers.
         return [tuple(array.astype(dtype) * 1 for array in group) for group in groups]
 

@@ -107,16 +107,17 @@ def _function(name: str, cost: int = MATH_COST) -> Operator:
     return Operator(lambda *operands: _math().FUNCTIONS[name](*operands), "f", cost, True)
 
 
-def _integer_power(n: int) -> Operator:
+def _constant_power(n: float) -> Operator:
     """The exponent is an operand too, for NumPy's loop to use where there is no compiler."""
-    return Operator(lambda x, _: _math().integer_power(x, n), "f", DIVISION_COST, True)
+    return Operator(lambda x, _: _math().constant_power(x, n), "f", DIVISION_COST, True)
 
 
 _MATH_NAMES = (
     "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "arcsin", "arccos", "arctan",
     "arctan2", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "hypot", "cbrt",
 )  # fmt: skip
-INTEGER_POWERS = [n for n in range(-MAX_INTEGER_POWER, MAX_INTEGER_POWER + 1) if not -1 <= n <= 3]
+_INTEGER_POWERS = [n for n in range(-MAX_INTEGER_POWER, MAX_INTEGER_POWER + 1) if not -1 <= n <= 3]
+CONSTANT_POWERS = [*_INTEGER_POWERS, 1.5, -0.5, -1.5]
 
 OPERATORS = {
     "add": Operator(lambda a, b: a | b if a.dtype.kind == "b" else a + b, "biuf"),
@@ -166,7 +167,7 @@ OPERATORS = {
     "deg2rad": Operator(lambda x: x * (x.like(np.pi) / 180), "f"),
     "rad2deg": Operator(lambda x: x * (180 / x.like(np.pi)), "f"),
     "power": _function("power", 3 * MATH_COST),
-    **{f"power{n}": _integer_power(n) for n in INTEGER_POWERS},
+    **{f"power{n}": _constant_power(n) for n in CONSTANT_POWERS},
     **{name: _function(name) for name in _MATH_NAMES},
 }
 OPERATORS["radians"] = OPERATORS["deg2rad"]

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from mshadowpy._ops import table
 from mshadowpy._ops.builder import DType
 from mshadowpy._ops.dtypes import as_code, numpy_dtype
 from mshadowpy._ops.loops import Loop, cast_between, loop_at
@@ -33,6 +34,11 @@ class Value(NamedTuple):
     def cost(self) -> int:
         """The work on one element, in the units of the operator table."""
         return self.loop.cost if self.loop else 0
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether it is one of our math functions, whose bits only compiled code has."""
+        return self.loop is not None and table.is_approximate(self.loop.name, self.loop.inputs)
 
 
 class Pass(NamedTuple):

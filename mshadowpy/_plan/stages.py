@@ -52,10 +52,6 @@ def _can_compile(value: Value) -> bool:
     return loop is not None and table.can_define(loop.name, loop.inputs, loop.output)
 
 
-def _is_approximate(value: Value) -> bool:
-    return value.loop is not None and table.is_approximate(value.loop.name, value.loop.inputs)
-
-
 def _on_vector_axis(value: Value, sweep: int) -> bool:
     return bool(value.varies & (COLS if sweep & COLS else ROWS))
 
@@ -85,7 +81,7 @@ def _fused_groups(plan: Pass, waiting: list[int]) -> list[_Group]:
                     cost += values[at].cost
                     if values[at].op != "reduce":
                         unknown.remove(at)
-        groups.append(_Group(members, sweep, first in fusible or _is_approximate(values[first])))
+        groups.append(_Group(members, sweep, first in fusible or values[first].is_approximate))
         waiting = [at for at in waiting if at not in members]
     return groups
 
@@ -251,5 +247,5 @@ def schedule(plan: Pass, argument_count: int, fuse: bool, own_math: bool) -> Sch
         groups = _fused_groups(plan, computed)
     else:
         values = plan.values
-        groups = [_Group([at], _sweep(plan, values[at]), own_math and _is_approximate(values[at])) for at in computed]
+        groups = [_Group([at], _sweep(plan, values[at]), own_math and values[at].is_approximate) for at in computed]
     return _Scheduler(plan, argument_count, fuse).run(_place_stores(plan, groups, fuse))

@@ -13,7 +13,6 @@ from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport int64_t, uint64_t
 
 from mshadowpy._graph.block cimport MEMORY, Block, is_pending
-from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
 from mshadowpy._plan.codes cimport COLS, Code
 from mshadowpy._plan.geometry cimport Geometry, arrange
 from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering
@@ -24,7 +23,7 @@ from mshadowpy._runtime.plans cimport Plan, find_plan, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
 from mshadowpy._runtime.recipes cimport Recipe, find_recipe, note_lowered
 from mshadowpy._runtime.threads cimport run_tiles, threads_for
-from mshadowpy._runtime.tiling cimport choose_tiles
+from mshadowpy._runtime.tiling cimport choose_tiles, piece_of_split
 from mshadowpy._storage.memory cimport HOST, device_at
 from mshadowpy._storage.pool cimport give, take
 from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned, now_ns
@@ -169,9 +168,8 @@ cdef int run_split(Launch self, Plan plan, Setup* setups) except -1:
     cdef bint along = geometry.reduced == COLS
     cdef Py_ssize_t kept = geometry.rows.length if along else geometry.cols.length
     cdef Py_ssize_t* itemsizes = self.sizes + MAX_VALUES
-    cdef Py_ssize_t pieces
+    cdef Py_ssize_t pieces = ceil_div(geometry.cols.length if along else geometry.rows.length, piece_of_split(geometry))
     cdef int position
-    pieces = ceil_div(geometry.cols.length, LANES_PIECE) if along else ceil_div(geometry.rows.length, CHAIN * CHAIN)
     self.job.pieces = pieces
     self.job.partials = self.buffers + self.buffer_count
     self.job.partial_itemsizes = itemsizes

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from mshadowpy._ops import table
 from mshadowpy._ops.loops import Loop
 from mshadowpy._plan import passes, stages
-from mshadowpy._plan.codes import Step
+from mshadowpy._plan.codes import ROWS, Step
 from mshadowpy._plan.passes import Pass, Value
 from mshadowpy._runtime.borrowed import borrow
 from mshadowpy._runtime.casts import cast_routine
@@ -98,8 +98,7 @@ def _routines(stage: stages.Stage, reduced: int, kernel: Routine | None, jit: Co
 
 
 def _program(plan: Pass, argument_count: int, fuse: bool) -> Program:
-    has_math = any(value.loop and table.is_approximate(value.loop.name, value.loop.inputs) for value in plan.values)
-    jit = compiler() if fuse or has_math else None
+    jit = compiler() if fuse or any(value.is_approximate for value in plan.values) else None
     fuse = fuse and jit is not None
     schedule = stages.schedule(plan, argument_count, fuse, own_math=jit is not None)
     wanted = [stage.kernel for stage in schedule.stages if stage.kernel]
@@ -121,4 +120,5 @@ def build(plan: Pass, fuse: bool) -> tuple[Program, Program | None, tuple[int, .
     sweep, finish = passes.split(plan)
     itemsizes = tuple(value.dtype.itemsize for value in plan.values if value.op == "reduce")
     count = plan.argument_count + len(itemsizes)
-    return _program(sweep, count, fuse), _program(finish, count, False), itemsizes
+    # Pieces of rows leave too few results to repay a kernel; pieces of columns leave a whole row each.
+    return _program(sweep, count, fuse), _program(finish, count, fuse and plan.reduced == ROWS), itemsizes

@@ -10,3 +10,4 @@ cdef struct Tiling:
 
 
 cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program, bint pieces, int threads) noexcept
+cdef Py_ssize_t piece_of_split(const Geometry* geometry) noexcept  # how much of the reduced axis a tile takes

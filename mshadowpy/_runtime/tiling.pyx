@@ -18,6 +18,7 @@ cdef enum:
     TRANSPOSED_BYTES = 1 << 17
     TRANSPOSED_ROWS = 32
     MIN_REDUCED_COLS = 128  # shorter runs of memory defeat the prefetcher
+    MAX_FINELY_SPLIT = 1 << 18  # points; one thread reduces the results of their pieces
 
 
 cdef inline Py_ssize_t even_share(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit, int takers) noexcept:
@@ -26,6 +27,16 @@ cdef inline Py_ssize_t even_share(Py_ssize_t length, Py_ssize_t most, Py_ssize_t
         return length
     cdef Py_ssize_t parts = ceil_div(ceil_div(length, most), takers) * takers
     return min(length, ceil_div(ceil_div(length, parts), unit) * unit)
+
+
+cdef Py_ssize_t piece_of_split(const Geometry* geometry) noexcept:
+    """Either level of a chain's tree gives the same bits. The lower gives threads the rows that other passes do."""
+    if geometry.reduced == COLS:
+        return LANES_PIECE
+    if geometry.cols.length >= MIN_REDUCED_COLS and geometry.outer.length == 1:
+        if geometry.rows.length * geometry.cols.length <= MAX_FINELY_SPLIT:
+            return CHAIN
+    return CHAIN * CHAIN
 
 
 cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program, bint pieces, int threads) noexcept:
@@ -47,7 +58,7 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
 
     cdef int takers = threads if geometry.outer.length == 1 else 1
     if geometry.reduced == ROWS:
-        rows = min(rows, CHAIN * CHAIN) if pieces else rows
+        rows = min(rows, piece_of_split(geometry)) if pieces else rows
         if rows * cols > points:
             cols = even_share(cols, max(points // rows, MIN_REDUCED_COLS), unit, takers if rows == tiling.rows else 1)
     else:

@@ -20,7 +20,8 @@ from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.write cimport check_writable, write_node
 
-from mshadowpy._ops.table import INTEGER_POWERS, OPERATORS, Operator
+from mshadowpy._ops.dtypes import as_code
+from mshadowpy._ops.table import CONSTANT_POWERS, OPERATORS, Operator
 from mshadowpy._runtime.programs import can_run
 
 cnp.import_array()
@@ -42,7 +43,7 @@ cdef enum:
     SMALL_SHARE = 8
 
 cdef dict by_name = {}, by_ufunc = {}
-cdef dict INTEGER_RANGES = {np.dtype(code): (np.iinfo(code).min, np.iinfo(code).max) for code in "bBhHiIqQ"}
+cdef dict INTEGER_RANGES = {as_code(name): (np.iinfo(name).min, np.iinfo(name).max) for name in "bBhHiIqQ"}
 cdef object MISSING = object()
 cdef object MAX_DIVISOR = 1 << 29
 
@@ -137,7 +138,7 @@ for _name in ("power", "divide", "floor_divide", "remainder"):
 POWER.inspects = True
 cdef set COMPARISONS = {by_name[_name] for _name in "less less_equal greater greater_equal equal not_equal".split()}
 cdef dict REAL_POWERS = {0.5: by_name["sqrt"], -1: by_name["reciprocal"], 1: by_name["positive"]}
-REAL_POWERS.update({n: register(f"power{n}", 2, np.power, np.power) for n in INTEGER_POWERS})
+REAL_POWERS.update({n: register(f"power{n}", 2, np.power, np.power) for n in CONSTANT_POWERS})
 
 
 cdef Function function_named(str name):
@@ -379,20 +380,24 @@ def where(condition, x1=None, x2=None, /):
     return run_numpy(np.where, (condition, x1, x2), None, True) if result is None else result
 
 
+cdef inline bint is_plain_bound(object bound) noexcept:
+    return (bound is None or is_view(bound) or is_python_number(bound) or isinstance(bound, cnp.generic)
+            or cnp.PyArray_CheckExact(bound))
+
+
 def clip(x, /, min=None, max=None, out=None, **others):
     """Limit the elements of `x` to the interval from `min` to `max`. Either may be None."""
-    lazy = is_view(x) and not others and all([
-        bound is None or is_view(bound) or is_python_number(bound) or isinstance(bound, np.generic)
-        or cnp.PyArray_CheckExact(bound) for bound in (min, max)
-    ])
-    if lazy and x.dtype.kind in "iu":  # a Python integer beyond the dtype's range on its side limits nothing
-        lowest, highest = INTEGER_RANGES[x.dtype]
+    cdef bint lazy = is_view(x) and not others and is_plain_bound(min) and is_plain_bound(max)
+    cdef char kind = (<View>x).layout.dtype.kind if lazy else 0
+    if kind in b"iu":  # a Python integer beyond the dtype's range on its side limits nothing
+        lowest, highest = INTEGER_RANGES[(<View>x).layout.dtype.code]
         min = None if type(min) is int and min <= lowest else min
         max = None if type(max) is int and max >= highest else max
     if not lazy or (min is None and max is None):
         return run_numpy(np.clip, (x, min, max), {"out": out, **others}, True)
     if min is None or max is None:
         return MINIMUM(x, max, out) if min is None else MAXIMUM(x, min, out)
-    if x.dtype.kind != "f" or not (is_python_number(min) and is_python_number(max)):
+    if not (is_python_number(min) and is_python_number(max)
+            and (kind == c'f' or (kind in b"iu" and type(min) is int and type(max) is int))):
         x = x.astype(np.result_type(*[getattr(each, "dtype", each) for each in (x, min, max)]), copy=False)
-    return MINIMUM(MAXIMUM(x, min), max, out)
+    return MINIMUM(MAXIMUM(x, min), max) if out is None else MINIMUM(MAXIMUM(x, min), max, out)

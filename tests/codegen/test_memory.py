@@ -7,10 +7,12 @@ import sys
 import numpy as np
 import pytest
 from checks import assert_same, random_array
+from targets import use_avx512_kernels
 
 import mshadowpy as ms
+from mshadowpy._runtime import plans
 
-LENGTHS = [1, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 127, 128, 129, 257]
+LENGTHS = [1, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 34, 63, 64, 65, 66, 100, 127, 128, 129, 130, 257]
 PAGES = 8
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
@@ -33,13 +35,17 @@ def at_each_fence(elements, length, step):
 
 @pytest.mark.parametrize("step", [1, -1, 2, 3, 4, 5])
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
-def test_loads_and_stores_stay_inside_their_operands(tier, fenced, dtype, step):
+@pytest.mark.parametrize("kernels", ["executor", "compiler", "avx512"])
+def test_loads_and_stores_stay_inside_their_operands(kernels, monkeypatch, request, fenced, dtype, step):
+    request.addfinalizer(lambda: plans.force_tier(None))
+    use_avx512_kernels(monkeypatch) if kernels == "avx512" else plans.force_tier(kernels)
     elements = fenced.view(dtype)
     elements[...] = random_array(np.random.default_rng(0), elements.shape, dtype)
     for length in LENGTHS:
         for array in at_each_fence(elements, length, step):
             tensor = ms.asarray(array, copy=False)
             assert_same(tensor + tensor, array + array)
+            assert_same(tensor.astype("f4") + 1, array.astype("f4") + 1)
             assert_same(tensor.max(), array.max())
 
             expected = elements.copy()

@@ -73,12 +73,13 @@ def test_a_result_does_not_depend_on_its_neighbours(name, dtype):
     assert_identical(evaluate(name, *mixed)[::3], evaluate(name, *usual)[::3])
 
 
-@pytest.mark.parametrize("name", ["exp", "exp2", "expm1", "sinh", "cosh", *accuracy.INTEGER_POWERS])
+@pytest.mark.parametrize("name", ["exp", "exp2", "expm1", "sinh", "cosh", *accuracy.CONSTANT_POWERS])
 def test_the_edges_of_overflow_and_underflow(name, dtype):
     info = np.finfo(dtype)
     exponents = np.add.outer([info.maxexp, info.minexp, info.minexp - info.nmant], np.arange(-3, 3, 0.5)).ravel()
-    if name in accuracy.INTEGER_POWERS:
-        centres = np.exp2(exponents / int(name[3:]))
+    if name in accuracy.CONSTANT_POWERS:
+        logarithms = exponents / accuracy.exponent(name)
+        centres = np.exp2(np.clip(logarithms, info.minexp - info.nmant + 3, info.maxexp - 1))
     else:
         centres = exponents * (1 if name == "exp2" else np.log(2))
     assert_accurate(name, neighbours(centres, dtype, 4))

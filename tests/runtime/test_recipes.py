@@ -100,3 +100,26 @@ def test_several_results_share_a_recipe():
         for result, expected in zip(ms.eval(*step(*map(ms.asarray, arrays))), step(*arrays), strict=True):
             assert_same(result, expected)
     assert recipe_uses() == before + 1
+
+
+@pytest.mark.parametrize("shift", [0, 1, 19, 20, -1, -19, -20])
+@pytest.mark.parametrize("trained", [0, 30])
+def test_a_write_is_checked_for_overlap_each_time(shift, trained):
+    array = numbers(100)
+    x, before = ms.asarray(array).eval(), recipe_uses()
+    for distance in [trained] * ROUNDS + [shift]:
+        for each in (array, x):
+            each[40:60] = each[40 + distance : 60 + distance] * 0.5 + 1
+    assert recipe_uses() > before
+    assert_same(x, array)
+
+
+def test_a_write_from_a_recipe_stores_its_readers():
+    array = numbers(40)
+    x, before = ms.asarray(array).eval(), recipe_uses()
+    for _ in range(ROUNDS):
+        held, expected = x * 2, array * 2
+        x += 1
+        array += 1
+        assert_same(held, expected)
+    assert recipe_uses() > before

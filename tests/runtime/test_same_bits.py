@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from operands import LAYOUTS
+from targets import use_avx512_kernels
 
 import mshadowpy as ms
 from mshadowpy._runtime import jit, plans, programs
@@ -64,6 +65,12 @@ def test_with_narrower_vectors(case, monkeypatch):
     narrow = jit.Compiler(host._replace(vector_bytes=host.vector_bytes // 2))
     monkeypatch.setattr(programs, "compiler", lambda: narrow)
     plans.force_tier("compiler")
+    assert results(ms.asarray(array), axis) == expected
+
+
+def test_with_the_kernels_of_avx512(case, monkeypatch):
+    array, axis, expected = case
+    use_avx512_kernels(monkeypatch)
     assert results(ms.asarray(array), axis) == expected
 
 

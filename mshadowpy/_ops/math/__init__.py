@@ -18,12 +18,12 @@ from mshadowpy._ops.math.hyperbolic import cosh, sinh, tanh
 from mshadowpy._ops.math.inverse_hyperbolic import arccosh, arcsinh, arctanh
 from mshadowpy._ops.math.inverse_trigonometric import arccos, arcsin, arctan, arctan2
 from mshadowpy._ops.math.logarithm import log, log1p, log2, log10
-from mshadowpy._ops.math.powers import integer_power, power
+from mshadowpy._ops.math.powers import constant_power, power
 from mshadowpy._ops.math.remainder import fmod
 from mshadowpy._ops.math.roots import cbrt, hypot
 from mshadowpy._ops.math.trigonometric import cos, sin, tan
 
-__all__ = ["FUNCTIONS", "fmod", "integer_power"]
+__all__ = ["FUNCTIONS", "constant_power", "fmod"]
 
 _ALL: tuple[Callable[..., Value], ...] = (
     exp, exp2, expm1, log, log2, log10, log1p, power, sin, cos, tan, arcsin, arccos, arctan, arctan2,

@@ -1,4 +1,4 @@
-"""power, as exp(y log(x)) with extra precision, and powers by a small constant integer.
+"""power, as exp(y log(x)) with extra precision, and powers by a small constant integer or half of one.
 
 Before its last rounding, `power` is within half an ulp wherever the true result is a float, so it finds that float.
 """
@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from mshadowpy._ops.builder import Value, Values, fma, select
+from mshadowpy._ops.builder import Value, Values, fma, select, sqrt
 from mshadowpy._ops.math.coefficients import EXPM1, POWER_LOG, SHORT_LN2, TWO_THIRDS, WIDE_EXP2, WIDE_LOG2
 from mshadowpy._ops.math.exponential import count_doublings, scale
 from mshadowpy._ops.math.floats import (
@@ -111,8 +111,29 @@ def _compensated_power(x: Value, n: int) -> Value:
     return select(abs(error) < abs(result), result + error, result)  # a zero or an infinity stays as it is
 
 
-def integer_power(x: Value, n: int) -> Value:
-    """Return x**n, for 2 <= |n| <= 16."""
+def _three_halves_below(x: Value) -> Value:
+    return power(x, x.like(-1.5))
+
+
+def _half_power(x: Value, n: float) -> Value:
+    """Two roundings leave a result within 1.5 ulp. A third would not, so there the first two are made up for."""
+    x = select(x.eq(-math.inf), math.inf, x + 0)  # a root keeps the sign of these two, and a power does not
+    root = sqrt(x)
+    if n != -1.5:
+        return x * root if n > 0 else 1 / root
+    product, rounding = exact_product(x, root)
+    inverse = 1 / product
+    error = fma(fma(-root, root, x), 0.5 * root, rounding) * inverse
+    result = select(error.eq(error), fma(-inverse, error, inverse), inverse)
+    limit = 2.0 ** (layout(x).bias // 2)
+    extreme = ((x > 0) & (x < 1 / limit)) | ((x > limit) & (x < math.inf))
+    return x.builder.rarely(extreme, result, _three_halves_below, x)
+
+
+def constant_power(x: Value, n: float) -> Value:
+    """Return x**n, for a whole n with 2 <= |n| <= 16, or for 1.5, -0.5 or -1.5."""
+    if not isinstance(n, int):
+        return _half_power(x, n)
     if 0 < n <= 4:  # plain products are within 1.5 ulp for a cube, and 1/2 + sqrt(2) for a fourth power
         return _plain_power(x, n)
     if not is_single(x):

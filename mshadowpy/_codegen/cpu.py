@@ -219,7 +219,8 @@ class _Kernel:
 
     def start_vector(self, sections: list[list[str]], sweep: Sweep, col: str) -> Lanes:
         """Return the lanes at one position of a loop over columns."""
-        emitter, depth = Emitter(self.module, sweep.width, sections), self.depth(COLS)
+        emitter = Emitter(self.module, sweep.width, sections, vector_masks=not self.target.has("avx512bw"))
+        depth = self.depth(COLS)
 
         def least(a: str, b: object) -> str:
             return emitter.instruction(self.module.call("llvm.smin.i64", "i64", ("i64", a), ("i64", str(b))), depth)

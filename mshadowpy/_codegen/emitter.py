@@ -69,19 +69,21 @@ def _literal(number: float, dtype: DType) -> str:
 class Register(Value):
     """A value in LLVM: a scalar if it is uniform, else a vector."""
 
-    __slots__ = ("depth", "name")
+    __slots__ = ("depth", "logic", "name")
 
     def __init__(self, emitter: Emitter, dtype: DType, name: str, depth: int, uniform: bool) -> None:
         super().__init__(emitter, dtype, uniform)
         self.name = name
         self.depth = depth  # how many loops it is inside
+        self.logic: tuple[Primitive, Sequence[Value]] | None = None  # how a bool follows from other bools
 
 
 class Emitter(Builder):
     """Appends instructions to `sections`, which holds the lines of each loop depth, outermost first."""
 
-    def __init__(self, module: Module, width: int, sections: Sequence[list[str]]) -> None:
+    def __init__(self, module: Module, width: int, sections: Sequence[list[str]], vector_masks: bool = False) -> None:
         self.module = module
+        self.vector_masks = vector_masks  # the target has no registers for bools
         self.width = width
         self.sections = sections
         self.active: Register | None = None  # which lanes hold elements, where not all do
@@ -145,7 +147,29 @@ class Emitter(Builder):
             text = self.module.call(f"llvm.abs.{type_suffix(dtype, width)}", kind, (kind, names[0]), ("i1", "false"))
         else:
             raise TypeError(f"{primitive} is not defined for {dtype}")
-        return self.register(text, dtype, depth, uniform)
+        result = self.register(text, dtype, depth, uniform)
+        if dtype == BOOL and primitive in ("and", "or", "xor") and width > 1 and self.vector_masks:
+            result.logic = primitive, operands
+        return result
+
+    def _widen(self, condition: Value, integer: DType, alone: bool = True) -> Value:
+        """Return -1 where `condition` holds and 0 elsewhere, which is how a comparison leaves a vector.
+
+        LLVM would pack the lanes to bytes for the logic between comparisons; `freeze` hides from it that it could.
+        """
+        logic = cast(Register, condition).logic
+        if logic is not None:
+            return self.apply(logic[0], *(self._widen(operand, integer, False) for operand in logic[1]))
+        wide = cast(Register, self._cast("sext", condition, integer))
+        if alone or wide.uniform:
+            return wide
+        return self.register(f"freeze {vector_type(integer, self.width)} {wide.name}", integer, wide.depth)
+
+    def _again(self, condition: Value, dtype: DType) -> Value:
+        """Return the condition for use after a branch on `_any`, without keeping it in a packed form until then."""
+        if cast(Register, condition).logic is None:
+            return condition
+        return self._widen(condition, np.dtype(f"i{dtype.itemsize}")) < 0
 
     def _cast(self, instruction: str, value: Value, dtype: DType) -> Value:
         (name,), width, depth, uniform = self._align([value])
@@ -158,6 +182,8 @@ class Emitter(Builder):
         source = value.dtype
         if dtype.kind == "b":
             return value.ne(0)
+        if cast(Register, value).logic is not None and dtype.itemsize > 2:
+            return (self._widen(value, np.dtype(f"i{dtype.itemsize}")) & 1).astype(dtype)
         if source.kind == "f":
             resize = "fpext" if dtype.itemsize > source.itemsize else "fptrunc"
             instruction = {"f": resize, "i": "fptosi", "u": "fptoui"}[dtype.kind]
@@ -272,7 +298,7 @@ class Emitter(Builder):
             return mask
         integer = np.dtype(f"i{dtype.itemsize}")
         element, vector = element_type(integer), vector_type(integer, width)
-        lanes = self.instruction(f"sext <{width} x i1> {mask} to {vector}", depth)
+        lanes = self.spread(self._widen(condition, integer))
         union = self.module.call(f"llvm.vector.reduce.or.{type_suffix(integer, width)}", element, (vector, lanes))
         return self.instruction(f"icmp ne {element} {self.instruction(union, depth)}, 0", depth)
 
@@ -289,6 +315,7 @@ class Emitter(Builder):
         shared = len(self._emitted)
         lines += [f"br label %{tag}.test", f"{tag}.test:"]
         lines += [f"br i1 {needed}, label %{tag}.body, label %{tag}.done, {UNLIKELY}", f"{tag}.body:"]
+        condition = self._again(condition, usual[0].dtype)
         merged = [self.apply("select", condition, *pair) for pair in zip(function(*operands), usual, strict=True)]
         after = [cast(Register, value).name if uniform else self.spread(value) for value in merged]
         self._forget(shared)

@@ -115,11 +115,11 @@ cdef object array_ufunc(object self, PyObject** arguments, Py_ssize_t count, PyO
     return any_ufunc(<object>arguments[0], <str>arguments[1], inputs, keywords)
 
 
-cdef PyMethodDef array_ufunc_definition = PyMethodDef("__array_ufunc__", <PyCFunction><void*>array_ufunc, FAST_CALL, NULL)
+cdef PyMethodDef definition = PyMethodDef("__array_ufunc__", <PyCFunction><void*>array_ufunc, FAST_CALL, NULL)
 
 
 cdef object array_ufunc_method(type owner):
-    return PyDescr_NewMethod(<PyTypeObject*>owner, &array_ufunc_definition)
+    return PyDescr_NewMethod(<PyTypeObject*>owner, &definition)
 
 
 cdef object array_function(object function, object types, tuple arguments, dict keywords):

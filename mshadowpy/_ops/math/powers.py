@@ -126,8 +126,8 @@ def _half_power(x: Value, n: float) -> Value:
     error = fma(fma(-root, root, x), 0.5 * root, rounding) * inverse
     result = select(error.eq(error), fma(-inverse, error, inverse), inverse)
     limit = 2.0 ** (layout(x).bias // 2)
-    extreme = ((x > 0) & (x < 1 / limit)) | ((x > limit) & (x < math.inf))
-    return x.builder.rarely(extreme, result, _three_halves_below, x)
+    finite = select(outside(x, layout(x).smallest_subnormal, math.inf), 1, x)
+    return x.builder.rarely(outside(finite, 1 / limit, limit), result, _three_halves_below, x)
 
 
 def constant_power(x: Value, n: float) -> Value:

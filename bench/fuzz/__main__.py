@@ -15,7 +15,8 @@ from mshadowpy._runtime import plans
 
 CASES = 8  # of each program
 # Compiling every pass takes ten times as long. A forced tier also lets a repeated launch be cached at once.
-TIERS: list[Literal["executor", "compiler"] | None] = ["compiler", *["executor", None, "executor"] * 4]
+TIERS: list[Literal["executor", "compiler"] | None] = ["compiler", *[None] * 4]
+TIERS += ["executor"] * 8
 SEEDS_IN_TIER = 50
 
 

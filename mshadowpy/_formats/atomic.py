@@ -80,17 +80,21 @@ def _refuse_existing(path: str) -> None:
 
 def _inherit(descriptor: int, temporary: str, target: str, old: os.stat_result) -> None:
     """Give the new file the old one's group, mode, access lists and owner, as far as this user may."""
-    with suppress(OSError):
-        os.fchown(descriptor, -1, old.st_gid)
+    _change_owner(descriptor, -1, old.st_gid)
     with suppress(OSError):  # Some file systems have no modes; the file then stays private.
         shutil.copystat(target, temporary)
-        os.utime(descriptor)
-    with suppress(OSError):
-        os.fchown(descriptor, old.st_uid, -1)
+        os.utime(temporary)
+    _change_owner(descriptor, old.st_uid, -1)
+
+
+def _change_owner(descriptor: int, user: int, group: int) -> None:
+    if hasattr(os, "fchown"):  # Windows has none
+        with suppress(OSError):
+            os.fchown(descriptor, user, group)
 
 
 def _sync_folder(folder: str) -> None:
-    """Make the rename durable, where the folder can be opened and its file system can do that."""
+    """Make the rename durable, where the folder can be opened, as on Windows it cannot, and synced."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:

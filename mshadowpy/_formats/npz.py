@@ -1,8 +1,8 @@
 """Zips of arrays: NumPy's and MXNet 2's npz, and DL4J's model files. See docs/formats/numpy.md."""
 
-import fcntl
 import io
 import os
+import sys
 import zipfile
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -128,4 +128,12 @@ def _can_go_back(stream: IO[bytes]) -> bool:
         return True
     if not (isinstance(stream, io.BufferedWriter | io.BufferedRandom) and isinstance(stream.raw, io.FileIO)):
         return False
-    return os.path.isfile(stream.fileno()) and not fcntl.fcntl(stream, fcntl.F_GETFL) & os.O_APPEND
+    return os.path.isfile(stream.fileno()) and not _appends(stream.raw)
+
+
+def _appends(file: io.FileIO) -> bool:
+    if sys.platform == "win32":
+        return "a" in file.mode
+    import fcntl
+
+    return bool(fcntl.fcntl(file, fcntl.F_GETFL) & os.O_APPEND)  # which a shell's >> sets, whatever the mode says

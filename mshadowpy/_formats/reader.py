@@ -4,6 +4,7 @@ import errno
 import io
 import math
 import mmap
+import os
 import struct
 import sys
 from collections.abc import Callable, Iterator
@@ -174,7 +175,7 @@ class Reader:
         else:
             self.require(size, what)
             array = self.allocate(shape, dtype)
-            if size >= PARALLEL_BYTES and self.threads > 1 and is_os_file(self.stream):
+            if size >= PARALLEL_BYTES and self.threads > 1 and hasattr(os, "preadv") and is_os_file(self.stream):
                 received = fill_in_parallel(array, stored, self.stream.fileno(), self.offset, self.threads)
                 self.stream.seek(received, io.SEEK_CUR)
             else:

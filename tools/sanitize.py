@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from Cython.Build import cythonize
-from setuptools import setup
+from setuptools import setup  # type: ignore[import-untyped]
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -63,7 +63,8 @@ def build(sanitizer: Sanitizer) -> None:
         extension.extra_link_args = sanitizer.flags
         for built in Path().glob(extension.name.replace(".", "/") + ".*.so"):
             built.unlink()
-    modules = cythonize(extensions, compiler_directives=project["DIRECTIVES"], build_dir="build/cython", quiet=True)
+    options = {"compiler_directives": project["DIRECTIVES"], "build_dir": "build/cython", "quiet": True}
+    modules = cythonize(extensions, **options)  # type: ignore[no-untyped-call]
     setup(ext_modules=modules, script_args=["--quiet", "build_ext", "--inplace"])
 
 

@@ -40,8 +40,8 @@ def main() -> int:
     for name in options.names or SCENARIOS:
         done = in_new_process(name, options.scale)
         failed |= bool(done.returncode)
-        print(f"{name}: FAILED, status {done.returncode}\n{done.stderr}" if done.returncode else f"{name}: {done.stdout}",
-              end="", flush=True)  # fmt: skip
+        outcome = f"FAILED with status {done.returncode}\n{done.stderr}" if done.returncode else done.stdout
+        print(f"{name}: {outcome}", end="", flush=True)
     return failed
 
 

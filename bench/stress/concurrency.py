@@ -50,7 +50,7 @@ def threads(scale: float) -> str:
                     x += 1
                     added[at] += 1
                 case 1:
-                    np.add(x.T, 2, out=x.T)
+                    ms.add(x.T, 2, out=x.T)
                     added[at] += 2
                 case 2:
                     pending[at] = x * 3 - 1

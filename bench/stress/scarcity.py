@@ -46,7 +46,7 @@ def memory_cap(scale: float) -> str:
             attempt()
         except MemoryError:
             assert doubled.pending and rows.shape == (8, SIZE // 8), number
-            assert (x.min(), x.max(), rows.min(), rows.max()) == (1, 1, 1, 1), number
+            assert x.min() == x.max() == rows.min() == rows.max() == 1, number
         else:
             raise AssertionError(f"attempt {number} found memory")
     resource.setrlimit(resource.RLIMIT_AS, before)

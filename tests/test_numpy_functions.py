@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from checks import awkward_values, random_array
+from checks import DTYPES, assert_same, awkward_values, random_array
 from differential import assert_equivalent, assert_like_numpy, both
 
 import mshadowpy as ms
@@ -172,3 +172,13 @@ def test_numpy_gives_views_of_ndarrays_that_come_with_tensors():
 def test_a_function_pickles(function):
     operands = (ms.eye(2),) * (2 if function is ms.outer else 1)
     assert ms.array_equal(pickle.loads(pickle.dumps(function))(*operands), function(*operands))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_a_scalar_from_numpy_keeps_its_value(dtype):
+    array = np.array([0, 1], dtype)
+    assert_same(np.trace(ms.asarray(np.diag(array)), dtype=dtype), array[1])
+
+
+def test_dot_keeps_bfloat16_though_matmul_widens_it():
+    assert_like_numpy("np.dot(a, a), a @ a, np.dot(a[0], a[1])", a=np.arange(4).reshape(2, 2).astype(ms.bfloat16))

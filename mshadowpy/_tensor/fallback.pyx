@@ -19,7 +19,7 @@ from mshadowpy._tensor.mode cimport in_fuse
 cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
-    void PyArray_ScalarAsCtype(object scalar, void* place)
+    int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
     int OWNS_DATA "NPY_ARRAY_OWNDATA"
 
 
@@ -33,7 +33,7 @@ cdef object from_scalar(object scalar):
     if dtype is None:
         return scalar
     cdef View view = empty_view(dense_layout(dtype, 0, NULL, NULL))
-    PyArray_ScalarAsCtype(scalar, readable(view))
+    PyArray_Pack(dtype.descr, readable(view), scalar)
     view.flags = VALUE
     return view
 

@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 from mshadowpy._graph.block cimport View, is_foreign, is_view
 from mshadowpy._graph.layout cimport Layout, dense_layout
 from mshadowpy._graph.nodes cimport product_node
-from mshadowpy._ops.dtypes cimport CLONGDOUBLE, FLOAT32, FLOAT64
+from mshadowpy._ops.dtypes cimport BFLOAT16, CLONGDOUBLE, FLOAT32, FLOAT64
 from mshadowpy._runtime.arrays cimport call_quietly
 from mshadowpy._runtime.loops cimport real
 from mshadowpy._storage.memory cimport HOST, refuse_mixed
@@ -113,7 +113,9 @@ def dot(a, b, out=None):
     """Return `np.dot(a, b)`, which for vectors and matrices is their product."""
     cdef View left = as_factor(a), right = as_factor(b)
     if out is None and left is not None and right is not None:
-        if left.layout.dtype is right.layout.dtype or left.block.device != HOST:
+        # NumPy's matmul has no loop for bfloat16, and gives float32.
+        same = left.layout.dtype is right.layout.dtype and left.layout.dtype.code != BFLOAT16
+        if same or left.block.device != HOST:
             if 1 <= left.layout.ndim <= 2 and 1 <= right.layout.ndim <= 2:
                 return matmul(left, right)
     return run_numpy(np.dot, (a, b), None if out is None else {"out": out}, True)

@@ -6,6 +6,7 @@ import textwrap
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 import mshadowpy as ms
 
@@ -14,6 +15,15 @@ FLOATS = [np.dtype(name) for name in ("f2", "f4", "f8")]
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 REALS = [np.dtype(bool), *INTEGERS, *FLOATS]
 DTYPES = [*REALS, BFLOAT16, *map(np.dtype, ("g", "c8", "c16", "G"))]
+
+
+def numpy_before(version):
+    """Our answers are the newest NumPy's, so an older one is no reference where NumPy has changed its own."""
+    return np.lib.NumpyVersion(np.__version__) < version
+
+
+def since_numpy(version, value):
+    return pytest.param(value, marks=pytest.mark.skipif(numpy_before(version), reason=f"as in NumPy {version}"))
 
 
 def assert_same(actual, expected):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from checks import since_numpy
 from differential import assert_equivalent, both
 from operands import bytes_in_use
 
@@ -12,10 +13,10 @@ import mshadowpy as ms
         "zeros(3)", "zeros(())", "zeros([2, 0], 'i1')", "ones((2, 3), bool, order='F')", "ones(np.int8(2), 'c8')",
         "zeros(-1)", "zeros(2.0)", "zeros((2**40, 2**40))", "zeros(2, order='X')", "zeros(2, 'no such dtype')",
         "empty((0, 3), 'f2')", "full(2, 7)", "full(2, 2.7, 'i4')", "full(2, True)", "full((2, 2), [1.5, 2])",
-        "full(2, [1, 2, 3])", "full(2, 300, 'u1')", "full(2, -0.0)", "full(2, np.float32(1))", "arange(5)",
+        "full(2, [1, 2, 3])", "full(2, -0.0)", "full(2, np.float32(1))", "arange(5)",
         "arange(1, 2, 0.25, dtype='f4')", "arange(5, 0, -2)", "linspace(0, 1, 5)", "eye(2, 3, k=1)", "zeros_like(x)",
         "ones_like(x, 'i2', order='C')", "full_like(x, 2.5)", "zeros_like(x, shape=(4, 5))", "ones_like([1, 2])",
-        "array(x)", "array(x, 'f4', order='C')", "astype(x, 'u1')",
+        "array(x)", "array(x, 'f4', order='C')", "astype(x, 'u1')", since_numpy("2.1.0", "full(2, 300, 'u1')"),
     ],
 )  # fmt: skip
 def test_creation_follows_numpy(call):

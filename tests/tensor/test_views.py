@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from checks import assert_same
+from checks import assert_same, numpy_before
 from differential import assert_equivalent, assert_like_numpy, both
 
 import mshadowpy as ms
@@ -13,12 +13,13 @@ CUBE = np.arange(24.0).reshape(2, 3, 4)
 SOURCES = ["x", "x.T", "x[:, ::-1]", "x[..., ::2]", "x.transpose(1, 0, 2)", "x[:, :1]", "x[:, :0]", "x[1, 2, 3, ...]"]
 CALLS = [
     "reshape(-1)", "reshape(2, -1)", "reshape(-1, 2)", "reshape(1, -1, 1)", "reshape((2, 2, -1), order='F')",
-    "reshape(-1, order='A')", "reshape(-1, copy=True)", "reshape(-1, copy=False)", "reshape(5, 5)", "reshape(-1, -1)",
+    "reshape(-1, order='A')", "reshape(5, 5)", "reshape(-1, -1)",
     "reshape(())", "ravel()", "ravel('F')", "ravel('K')", "ravel('A')", "ravel('X')", "flatten()", "flatten('K')",
     "transpose()", "transpose(2, 0, 1)", "transpose([-1, 1, 0])", "transpose(0, 0, 1)", "transpose(0, 1)", "mT",
     "swapaxes(0, -1)", "swapaxes(0, 3)", "squeeze()", "squeeze(1)", "copy()", "copy('K')", "copy('F')", "real",
     "astype('f4')", "astype('f8', copy=False)", "astype('f8', 'C', copy=False)", "astype('f8', None, copy=False)",
 ]  # fmt: skip
+CALLS += [] if numpy_before("2.1.0") else ["reshape(-1, copy=True)", "reshape(-1, copy=False)"]
 ITEMS = [0, -1, 3, slice(None), slice(1, None), slice(None, None, -2), slice(5, 9), slice(-9, 9, 2**62), None, ...]
 
 

@@ -131,7 +131,7 @@ SORTING = _calls(Rule.EXTREME, """
 WRITES = _calls(Rule.EXACT, """
     {x} {op}= {y}   {x} += {y}   {x} -= {y} * {x} + {w}   {x} *= {like}   {x}[{index}] {op}= {number}   {x} += {x}.T
     {x}[1:] += {x}[:-1]   {x}[..., :-1] -= {x}[..., 1:] * 2   {x}[{mask}] += {number}   {x}[{fancy}] += 1
-    xp.{ufunc}({y}, {w}, out={x})   xp.{ufunc}({x}, {y}, {x})   np.{ufunc}({x}, {y}, out={x}, where=read({mask}))
+    xp.{ufunc}({y}, {w}, out={x})   xp.{ufunc}({x}, {y}, {x})   np.subtract({x}, {y}, out={x}, where=read({mask}))
     xp.square({like}, out={x})   np.add.at({x}, read({indices}), 1)   np.fill_diagonal({x}, {count})
     xp.nan_to_num({x}, copy=False)   {x} += {x}.any({axes}, keepdims=True)   xp.round({like}, 1, {x})
 """, writes=True) + _calls(Rule.EXTREME, """

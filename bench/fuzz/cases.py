@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -107,9 +108,10 @@ class Program:
         chance = self.chance
         variables = dict(zip(self.names, Placement(chance, self.operands).arguments(False)[0], strict=True))
         bare = {name for name, operand in zip(self.names, self.operands, strict=True) if operand.kind == "ndarray"}
+        limit = max(MAX_SIZE, variables["a"].size)
         wanted = chance.choice([1, 2, 2, 3, 3, 4, 6])
         while len(self.statements) < wanted:
-            arrays = {name: value for name, value in variables.items() if _is_array(value) and value.size <= MAX_SIZE}
+            arrays = {name: value for name, value in variables.items() if _is_array(value) and value.size <= limit}
             mains = [name for name in arrays if name not in bare]
             holes = Holes(chance, arrays, mains[-1] if chance.random() < 0.6 else chance.choice(mains))
             call = chance.choice(chance.choices(*zip(*GROUPS, strict=True))[0])
@@ -127,13 +129,13 @@ class Program:
                 continue  # NumPy writes all the same
             try:
                 exec(statement.code, REFERENCE, variables)
-            except AttributeError:
-                continue  # our scalars have every attribute of an array
-            except Exception:
-                if chance.random() < 0.7:
+            except Exception as error:
+                # Our scalars have every attribute and operator of an array.
+                lacking = isinstance(arrays[holes.main], np.generic) and isinstance(error, AttributeError | TypeError)
+                if lacking or chance.random() < 0.7:
                     continue
                 wanted = 0
-            if getattr(variables.get(output), "dtype", np.dtype(bool)).kind not in "biufc":
+            if getattr(variables.get(output), "dtype", np.dtype(bool)).kind not in "biufcV":
                 del variables[output]
                 continue
             self.statements.append(statement)
@@ -206,7 +208,7 @@ class Program:
 
     def run(self, cases: int, counts: Counter[str]) -> None:
         """Check so many cases, and add to the counts. Raise Mismatch at the first that differs."""
-        for case in range(cases):
+        for case in range(cases if math.prod(self.operands[0].shape) <= MAX_SIZE else 3):
             placement = Placement(Random(f"{self.seed} {case}"), self.operands)
             count, ending, expected, kept = self._run_numpy(placement, len(self.statements))
             if case == 1 and self.seed % 100 == 1 and not isinstance(ending, Exception):

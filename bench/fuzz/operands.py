@@ -12,19 +12,21 @@ from numpy.typing import NDArray
 
 import mshadowpy as ms
 
-DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g", "c8", "c16"]
+DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "bfloat16", "g", "c8", "c16"]
 USUAL_DTYPES = [*DTYPES, *["f4", "f8"] * 5, "i4", "i8", "i8", "u1", "?"]
 KINDS = ["own", "own", "container", "pending", "view", "view", "view", "foreign", "ndarray"]
 FLAVOURS = ["whole", "whole", "ordinary", "special", "rare"]
 EXTENTS = [1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 7, 8, 9, 16, 17, 33]
 LONG_EXTENTS = [64, 65, 129, 257, 700, 1024, 4100, 9001, 20_011, 70_001]
 MAX_SIZE = 150_000
+HUGE_SHAPES = [(2_100_001,), (1451, 1449), (1024, 2048), (700_001, 3), (3, 700_001), (9, 64, 61, 63)]  # stores stream
+HUGE_SHARE = 0.0005
 POOL_SIZE = 1 << 16
 SLACK = 8  # elements, by which the offset of a view may vary
 
 
 def _special_values(dtype: np.dtype[Any]) -> NDArray[Any]:
-    if dtype.kind == "f":
+    if dtype.kind in "fV":
         info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
         sizes = np.array(
             [0, 0, 0.1, 0.5, 1, 1, 1.5, 2, 2.5, 3, 255.9, info.max, info.tiny, info.tiny / 4, np.inf], dtype
@@ -46,7 +48,7 @@ def _pool(dtype: np.dtype[Any], flavour: str, seed: int = 0) -> NDArray[Any]:
     if flavour == "special":
         return rng.choice(_special_values(dtype), POOL_SIZE)
     if flavour == "ordinary":
-        floats = dtype.kind == "f"
+        floats = dtype.kind in "fV"
         return (rng.normal(0, 4, POOL_SIZE) if floats else rng.integers(0, 2**64, POOL_SIZE, np.uint64)).astype(dtype)
     values = rng.integers(0 if dtype.kind == "u" else -4, 5, POOL_SIZE).astype(dtype)
     if flavour == "rare":
@@ -61,6 +63,8 @@ def _data(chance: Random, dtype: np.dtype[Any], flavour: str, size: int) -> NDAr
 
 
 def new_shape(chance: Random) -> tuple[int, ...]:
+    if chance.random() < HUGE_SHARE:
+        return chance.choice(HUGE_SHAPES)
     shape = [chance.choice(EXTENTS) for _ in range(chance.choice([0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 5]))]
     roll = chance.random()
     if shape and roll < 0.2:

@@ -1,8 +1,10 @@
 """How near to NumPy's a result must be, by the promises in docs/differences.md, and whether it is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +13,9 @@ from bench.fuzz.calls import Rule
 
 MATH_ULPS = 8  # our 2, and NumPy's own error
 MODERATE = 1e3
+INEXACT = "fcV"  # kinds of dtype; bfloat16's is V
+
+_finfo: Callable[[Any], np.finfo[Any]] = ml_dtypes.finfo
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,9 @@ OPEN = Margin(np.inf, np.inf)  # only the dtype and shape are fixed
 
 
 def _parts(array: NDArray[Any]) -> list[NDArray[Any]]:
-    return [array.real, array.imag] if array.dtype.kind == "c" else [array]
+    if array.dtype.kind == "c":
+        return [array.real, array.imag]
+    return [array.astype(np.float32) if array.dtype.kind == "V" else array]
 
 
 def _largest(parts: list[NDArray[Any]]) -> float:
@@ -40,7 +47,7 @@ def _fits(floats: list[NDArray[Any]], dtype: np.dtype[Any]) -> bool:
 def _order_margin(rule: Rule, inputs: list[NDArray[Any]], dtypes: list[np.dtype[Any]]) -> Margin | None:
     parts = [part.astype(np.longdouble) for each in inputs for part in _parts(each)]
     largest, size = _largest(parts), max(each.size for each in inputs)
-    digits = min(np.finfo(dtype).nmant for dtype in dtypes if dtype.kind in "fc")
+    digits = min(_finfo(dtype).nmant for dtype in dtypes if dtype.kind in INEXACT)
     whole = all(np.array_equal(part, np.rint(part), equal_nan=True) for part in parts)
     finite = all(np.isfinite(part).all() for part in parts)
     if largest > MODERATE or (not finite and any(dtype.kind == "c" for dtype in dtypes)):
@@ -51,7 +58,7 @@ def _order_margin(rule: Rule, inputs: list[NDArray[Any]], dtypes: list[np.dtype[
         return OPEN  # NumPy accumulates in float16
     if not whole and any(((part != 0) & (np.abs(part) < 1 / MODERATE**2)).any() for part in parts):
         return OPEN  # a product may underflow in one order and not in another
-    error = (16 + size**0.5) * 2.0**-digits / min(float(np.finfo(d).eps) for d in dtypes if d.kind in "fc")
+    error = (16 + size**0.5) * 2.0**-digits / min(float(_finfo(d).eps) for d in dtypes if d.kind in INEXACT)
     return Margin(error, error * largest**2 * (size**0.5 if rule is Rule.SUM else 1))
 
 
@@ -65,9 +72,9 @@ def _complex_margin(floats: list[NDArray[Any]]) -> Margin | None:
 def margin(rule: Rule, inputs: list[NDArray[Any]], outputs: list[np.dtype[Any]]) -> Margin | None:
     """Return None where the bits are fixed. `inputs` are the values that a statement read."""
     dtypes = [*(each.dtype for each in inputs), *outputs]
-    if not any(dtype.kind in "fc" for dtype in dtypes):
+    if not any(dtype.kind in INEXACT for dtype in dtypes):
         return None
-    floats = [part for each in inputs if each.dtype.kind in "fc" for part in _parts(each)]
+    floats = [part for each in inputs if each.dtype.kind in INEXACT for part in _parts(each)]
     integers = [dtype for dtype in outputs if dtype.kind in "iu"]
     if rule in (Rule.CAST, Rule.SUM, Rule.STATISTIC) and not all(_fits(floats, dtype) for dtype in integers):
         return OPEN
@@ -81,13 +88,15 @@ def margin(rule: Rule, inputs: list[NDArray[Any]], outputs: list[np.dtype[Any]])
         broadcast = any(each.shape != inputs[0].shape or each.size == 1 for each in inputs)
         root = broadcast and all(any((part == value).any() for part in floats) for value in (0.5, -np.inf))
         return OPEN if root else Margin(MATH_ULPS)
+    if rule is Rule.EXTREME and any(each.dtype.kind == "c" and np.isnan(each).any() for each in inputs):
+        return OPEN  # which of the numbers that hold a NaN is taken
     if rule is Rule.EXTREME and any((np.signbit(part) & (part == 0)).any() for part in floats):
         return Margin()
     return _complex_margin(floats) if rule is Rule.EXACT and any(dtype.kind == "c" for dtype in dtypes) else None
 
 
 def _wrong(actual: NDArray[Any], expected: NDArray[Any], allowed: Margin | None) -> NDArray[Any]:
-    if expected.dtype.kind not in "fc":
+    if expected.dtype.kind not in INEXACT:
         return np.asarray(actual != expected)
     wrong = np.zeros(expected.shape, bool)
     for ours, theirs in zip(_parts(actual), _parts(expected), strict=True):
@@ -95,9 +104,9 @@ def _wrong(actual: NDArray[Any], expected: NDArray[Any], allowed: Margin | None)
         if allowed is None:
             differs |= (np.signbit(ours) != np.signbit(theirs)) & (theirs == 0)
         else:
-            info = np.finfo(expected.dtype)
+            info = _finfo(expected.dtype)
             size = np.maximum(np.abs(expected), info.tiny).astype(np.longdouble)
-            near = np.abs(ours - theirs) <= (size * allowed.relative + allowed.absolute) * info.eps
+            near = np.abs(ours - theirs) <= (size * allowed.relative + allowed.absolute) * np.longdouble(info.eps)
             differs &= ~(near & np.isfinite(theirs))
         wrong |= differs
     return wrong

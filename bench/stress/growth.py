@@ -3,6 +3,7 @@
 import gc
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,11 @@ def _rise(step: Callable[[int], object], warm: int, count: int) -> int:
 def evaluations(scale: float) -> str:
     count = int(1_000_000 * scale)
     x, array = ms.asarray(np.arange(64.0).reshape(8, 8)), np.ones((8, 8))
-    fused, rows = ms.fuse(lambda a: (a * 2 + 1, a.sum())), ms.asarray([1, 0])
+    rows = ms.asarray([1, 0])
+
+    @ms.fuse
+    def fused(a: Any) -> Any:
+        return a * 2 + 1, a.sum()
 
     def failing(number: int) -> None:
         try:
@@ -45,7 +50,7 @@ def evaluations(scale: float) -> str:
         lambda number: (x * number + x).eval(),
         lambda number: (x[number % 8 :] - x.mean(axis=0)).sum().item(),
         lambda number: ms.multiply(x, 1, out=x),
-        lambda number: np.sort(x + array).numpy(),
+        lambda number: ms.sort(x + array).numpy(),
         lambda number: fused(array),
         lambda number: ms.concatenate([x[rows], x]).eval(),
         lambda number: ms.zeros(number % 1009).eval(),
@@ -65,7 +70,8 @@ def expressions(scale: float) -> str:
     def step(number: int) -> None:
         ufuncs = next(sequences)
         results = []
-        for operand in (x.numpy(), *[x] * (1 if number % 10 else 210)):
+        operands: list[Any] = [x.numpy(), *[x] * (1 if number % 10 else 210)]
+        for operand in operands:
             y = operand
             for ufunc in ufuncs:
                 y = ufunc(y, operand)
@@ -98,11 +104,11 @@ def beyond_32_bits(scale: float) -> str:
     x = ms.ones(size, "u1").eval()
     x[-2] = 5
     y = (x * 2 + 1).eval()
-    assert (y[0], y[-2], y[-1], y.sum()) == (3, 11, 3, 3 * size + 8)
+    assert y[[0, -2, -1]].tolist() == [3, 11, 3] and y.sum() == 3 * size + 8
     assert (x + 1).argmax() == x.argmax() == size - 2
     assert ms.count_nonzero(y > x) == size
     y[::-1] -= x
-    assert (y[1], y[-2], y[2**31]) == (-2 % 256, 10, 2)
+    assert y[[1, -2, 2**31]].tolist() == [-2 % 256, 10, 2]
     assert x[ms.full(20_000, size - 2)].sum() == 100_000
     matrix = x[size % 1001 :].reshape(-1, 1001)
     assert matrix.sum(axis=0)[-2] == len(matrix) + 4 and matrix.max(axis=1)[-1] == 5

@@ -1,7 +1,7 @@
 """A kernel for the CPU: one sweep of a tile, with every value in vector registers.
 
-A kernel has the signature of a routine (see _runtime/routine.pxd). Its pass has one phase, and a tile is no longer
-along the reduced axis than one piece of the order in _ops/order.pxd.
+A kernel has the signature of a routine (see _runtime/routine.pxd). Its pass sweeps the reduced axis once, and a tile
+is no longer along that than one piece of the order in _ops/order.pxd.
 """
 
 from __future__ import annotations
@@ -313,11 +313,11 @@ class _Kernel:
             self.module, "0", "%rows", 1, starts, lambda row, totals: (inner, self.step(lanes, row, totals))
         )
         per_col += lines
-        results = dict(zip(self.folds, self.running(lanes.emitter, [c.name for c in totals], 1), strict=True))
-        for _position, store in self.stores:
-            if store.operands[0] in results:
-                place = self.place(store, lanes.emitter, "0")
-                lanes.store(results[store.operands[0]].astype(place.dtype), place)
+        folded = dict(zip(self.folds, self.running(lanes.emitter, [c.name for c in totals], 1), strict=True))
+        results = values.compute(self.plan, partial(self.read, lanes, "0"), partial(self.gather, lanes, "0"), folded)
+        for position, store in self.stores:
+            if not store.varies & ROWS:
+                lanes.store(results[position], self.place(store, lanes.emitter, "0"))
         return per_col, []
 
     def body(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -20,14 +20,18 @@ def stored_dtype(dtype: DType) -> DType:
     return np.dtype(np.uint8) if dtype.kind == "b" else casts.carrier(dtype)
 
 
-def compute(plan: Pass, read: Read, gather: Gather) -> dict[int, builder.Value]:
-    """Return, by position, what each store writes and what each reduce takes in.
+def compute(
+    plan: Pass, read: Read, gather: Gather, totals: Mapping[int, builder.Value] | None = None
+) -> dict[int, builder.Value]:
+    """Return, by position, what each store writes and what each reduce takes in; all reads come before any write.
 
-    All reads come before anything is written.
+    What follows from a reduce is left out. Given the reduces' `totals`, what varies over the reduced axis is instead.
     """
-    known: dict[int, builder.Value] = {}
+    known: dict[int, builder.Value] = dict(totals or {})
     results = {}
     for position, value in enumerate(plan.values):
+        if (totals and value.varies & plan.reduced) or any(operand not in known for operand in value.operands):
+            continue
         if value.op in ("load", "index"):
             known[position] = read(value).astype(casts.carrier(value.dtype))
         elif value.op == "map":
@@ -39,7 +43,7 @@ def compute(plan: Pass, read: Read, gather: Gather) -> dict[int, builder.Value]:
                 known[position] = table.define(value.loop.name, value.loop.inputs, value.dtype, operands)
         elif value.op == "reduce":
             results[position] = known[value.operands[0]]
-        elif value.operands[0] in known:
+        else:
             results[position] = known[value.operands[0]].astype(stored_dtype(value.dtype))
     return results
 

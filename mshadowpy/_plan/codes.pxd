@@ -3,7 +3,7 @@ from libc.stdint cimport uint16_t
 
 
 cpdef enum Head:  # and what the Code's three fields hold
-    HEADER  # the reduced axis, the axes that a tile has, whether the reduction is split
+    HEADER  # the reduced axis, the axes that a tile has, and 1 if the reduction is split, or SHORT
     LOAD  # dtype, access, whether a store writes the same elements
     INDEX_VALUE  # dtype, access, how far its address is shifted right
     STORE  # operand, access, whether a load reads the same elements
@@ -16,6 +16,7 @@ cpdef enum:
     ROWS = 1
     COLS = 2
     STEP_UNIT = 4
+    SHORT = 2  # the reduced rows are one chain, so a kernel that folds them has their results
     ROW_PADDING = 16  # in elements, of the scratch that kernels use
 
 # How an access moves along its vector axis: the columns if it varies over them, else the rows.

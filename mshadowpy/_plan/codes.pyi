@@ -22,5 +22,6 @@ class Step(IntEnum):
 
 ROWS: Final[int]
 COLS: Final[int]
+SHORT: int
 STEP_UNIT: Final[int]
 ROW_PADDING: Final[int]

@@ -5,7 +5,7 @@ from libc.stdint cimport uint64_t
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE, MIN_KEPT_RUN
 from mshadowpy._plan.codes cimport (
-    COLS, EVERY_2, EVERY_4, HEADER, REVERSED, ROWS, SCATTERED, STEP_UNIT, STORE, STRIDED, TRANSPOSED, UNIT, Code
+    COLS, EVERY_2, EVERY_4, HEADER, REVERSED, ROWS, SCATTERED, SHORT, STEP_UNIT, STORE, STRIDED, TRANSPOSED, UNIT, Code
 )
 from mshadowpy._plan.domain cimport NO_STRIDES, Domain, Strides
 from mshadowpy._plan.lowering cimport Access, Lowering
@@ -194,7 +194,7 @@ cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
     code.head = HEADER
     code.fields[0] = geometry.reduced
     code.fields[1] = ROWS * (geometry.rows.count > 0) + COLS
-    code.fields[2] = geometry.split
+    code.fields[2] = SHORT if geometry.reduced == ROWS and geometry.rows.length <= CHAIN else geometry.split
     cdef const Access* access
     cdef const Strides* strides
     cdef int number

@@ -62,6 +62,17 @@ class _Group(NamedTuple):
     is_kernel: bool
 
 
+def _epilogue(plan: Pass, members: list[int], candidates: list[int], unknown: set[int]) -> list[int]:
+    """Return the values that a kernel can derive from its reductions while those are still in registers."""
+    derived = [at for at in members if plan.values[at].op == "reduce"]
+    count = len(derived)
+    for at in candidates:
+        operands = plan.values[at].operands
+        if _sweep(plan, plan.values[at]) == COLS and unknown.intersection(operands) <= set(derived):
+            derived += [at] if unknown.intersection(operands) else []
+    return derived[count:]
+
+
 def _fused_groups(plan: Pass, waiting: list[int]) -> list[_Group]:
     """Gather values into kernels. Whatever cannot join the widest one goes first, so that it grows the most."""
     values, groups = plan.values, []
@@ -81,6 +92,8 @@ def _fused_groups(plan: Pass, waiting: list[int]) -> list[_Group]:
                     cost += values[at].cost
                     if values[at].op != "reduce":
                         unknown.remove(at)
+            if plan.short and cost < MAX_KERNEL_COST:
+                members += _epilogue(plan, members, [at for at in waiting if at in fusible], unknown)
         groups.append(_Group(members, sweep, first in fusible or values[first].is_approximate))
         waiting = [at for at in waiting if at not in members]
     return groups
@@ -160,7 +173,7 @@ class _Scheduler:
 
     def outputs(self, group: _Group, read_later: set[int]) -> list[Value]:
         """Return the group's stores, with a slot as each one's argument, and add those that later stages need."""
-        stores = []
+        stores, reduces = [], any(self.values[at].op == "reduce" for at in group.members)
         for at in group.members:
             value = self.values[at]
             if value.op == "store":
@@ -168,7 +181,7 @@ class _Scheduler:
                 if value.step == Step.UNIT and source in group.members:
                     self.slots.setdefault(source, value.argument)
                 streams = value.step == Step.UNIT and not value.aliased and source not in read_later
-                stores.append(value._replace(streams=streams))
+                stores.append(value._replace(streams=streams and not reduces))
         for at in group.members:
             value = self.values[at]
             if at in read_later and at not in self.slots:

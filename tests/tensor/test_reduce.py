@@ -162,3 +162,20 @@ def test_positions_of_extremes_are_in_c_order_whoever_finds_them(shape, order, k
 def test_an_average_of_no_axes_takes_no_axis(name):
     with pytest.raises(np.exceptions.AxisError):
         getattr(ms.asarray(1.0), name)(0)
+
+
+@pytest.mark.parametrize("length", [2, 3, 16, 17])
+@pytest.mark.parametrize("width", [1, 5, 70])
+def test_what_follows_a_short_reduction_shares_its_pass(engine, length, width):
+    array = np.random.default_rng(0).integers(1, 50, (length, width)).astype("f8")
+    x, target, expected = ms.asarray(array).eval(), ms.asarray(array[0]).eval(), array[0].copy()
+    total, spread = x.sum(0), ms.sqrt((x * x).sum(0) + x[0]) / x.max(0)
+    for result, wanted in zip(
+        ms.eval(total, spread, x - total * 2),
+        (array.sum(0), np.sqrt((array * array).sum(0) + array[0]) / array.max(0), array - array.sum(0) * 2),
+        strict=True,
+    ):
+        assert_same(result, wanted)
+    target -= x.min(0) * target
+    expected -= array.min(0) * expected
+    assert_same(target, expected)

@@ -4,7 +4,7 @@ BIN := .venv/bin
 CYTHON_SOURCES := $(wildcard $(foreach folder,mshadowpy/* mshadowpy/*/*,$(folder)/*.pyx $(folder)/*.pxd))
 
 .NOTPARALLEL:
-.PHONY: demo test build checked lint annotate bench clean
+.PHONY: demo test build checked lint annotate bench gpu clean
 
 demo: build .venv/extra-examples
 	$(BIN)/python examples/digits.py $(ARGS)
@@ -35,6 +35,12 @@ annotate: .venv/tools
 
 bench: build .venv/extra-bench
 	$(BIN)/python -m bench $(ARGS)
+
+# On a machine with an NVIDIA GPU: the tests that use one, and then the gauntlet there beside its peers.
+gpu: build .venv/extra-test .venv/extra-cuda .venv/extra-bench-cuda
+	$(BIN)/python -c 'import mshadowpy; mshadowpy.synchronize("cuda")'
+	$(BIN)/python -m pytest -m cuda
+	$(BIN)/python -m bench.cuda $(ARGS)
 
 clean:
 	rm -rf build dist .venv/built mshadowpy/*/*.so mshadowpy/*/*/*.so

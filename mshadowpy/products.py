@@ -17,6 +17,7 @@ from mshadowpy._delegation import (
     partly_overrides,
     through_numpy,
 )
+from mshadowpy._storage.device import is_host
 from mshadowpy._tensor.matmul import dot
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.manipulation import moveaxis
@@ -32,6 +33,10 @@ kron: GivesTensor = through_numpy(np.kron)
 tensordot: GivesTensor = through_numpy(np.tensordot)
 trace: GivesTensor = through_numpy(np.trace)
 vdot: GivesTensor = through_numpy(np.vdot)
+
+
+def _is_on_gpu(x: Any) -> bool:
+    return isinstance(x, Tensor) and not is_host(x.device)
 
 
 def matmul(x1: Any, x2: Any, /, out: Any = None, **others: Any) -> Tensor:
@@ -97,7 +102,7 @@ def _parse(subscripts: str) -> tuple[list[Alignment], tuple[int, ...]] | None:
 def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor | Declined:
     """Return a sum of products in Einstein's notation. On large floats, with no ellipsis or diagonal, it is lazy."""
     for x in operands:
-        if getattr(x, "size", 0) >= MIN_LAZY_EINSUM:
+        if getattr(x, "size", 0) >= MIN_LAZY_EINSUM or _is_on_gpu(x):
             break
     else:
         return DECLINED

@@ -100,8 +100,7 @@ class Program:
                 if self.random.random() < 0.05 and like is not None and self.device == "cpu":
                     return np.array(pair[1]), pair[1]
                 return pair
-        numbers = [2, -3, 0.5, 1.7, 0, True, np.float32(3), np.int16(5)]
-        number = self.random.choice(numbers if self.device == "cpu" else [2, 0.5, 1.7, 0, True])
+        number = self.random.choice([2, -3, 0.5, 1.7, 0, True, np.float32(3), np.int16(5)])
         return number, number
 
     def expression(self, depth=0):
@@ -117,6 +116,8 @@ class Program:
             return self.both(name, getattr(np, name), first)
         if choice < 0.74:
             others = [self.operand(first[1].shape, depth) for _ in range(2)]
+            if self.device != "cpu" and any(type(each) is int and each < 0 for each, _ in others):
+                return None  # beside an unsigned dtype, only NumPy takes that
             return self.both("where", lambda c, a, b: np.where(c > 0, a, b), first, *others)
         if choice < 0.8:
             dtype = self.random.choice(["f4", "f8", "?"] if first[1].dtype.kind == "f" else self.dtypes)

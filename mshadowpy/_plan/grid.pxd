@@ -28,7 +28,7 @@ cpdef enum Word:
 
 cpdef enum:
     TILE_SIDE = 32
-    PARTIAL_BYTES = 8  # the room for one result of a piece
+    PARTIAL_BYTES = 16  # the room for one result of a piece
 
 cdef enum:
     MAX_WORDS = 4095  # CUDA allows 32,764 bytes

@@ -183,12 +183,14 @@ cdef void describe_accesses(Lowering lowering, const Grid* grid, Code* codes, Co
     cdef const Access* access
     cdef const Strides* strides
     cdef uint64_t moves
+    cdef bint is_unit
     for number in range(lowering.access_count):
         access, strides = &lowering.accesses[number], strides_of(lowering, number)
         moves = 0
         for axis in range(grid.rank):
             moves |= <uint64_t>(strides.along[grid.axes[axis]] != 0) << axis
-        step = UNIT if grid.vector > 1 or access.role == CONSTANT else STRIDED
+        is_unit = moves and touches_memory(access) and strides.along[grid.axes[grid.rank - 1]] == strides.itemsize
+        step = UNIT if is_unit else STRIDED
         if access.role != CONSTANT and not is_aligned(lowering, grid, number, grid.rank,
                                                       (<Layout>strides.layout).dtype.alignment):
             step = SCATTERED

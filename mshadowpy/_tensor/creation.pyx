@@ -52,7 +52,9 @@ cdef View filled(Layout layout, object value, int place):
         node.device = place
         return pending_view(node)
     cdef View source = fit_value(empty_view(layout), value if type(value) is int else as_view(value, None))
-    return copy_view(source if source.block.device == place else transfer(source, place), layout)
+    if source.block.device != place:
+        source = transfer(copy_view(source, copy_layout(source.layout, layout.dtype, None)), place)
+    return copy_view(source, layout)
 
 
 def empty(shape, dtype=None, order="C", *, device=None):

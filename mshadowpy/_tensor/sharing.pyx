@@ -45,7 +45,10 @@ cdef cnp.ndarray lend(View view, bint to_write, object stream):
     cdef cnp.ndarray array = show(view, exclusive(view) if to_write else resident(view), to_write)
     cdef Region region = region_of(view.block)
     cdef Queue queue = gpu.default_queue if stream == DEFAULT_HANDLE else gpu.current_queue()
-    region.lent = True
+    if stream == queue.handle and region.borrower in (None, queue):
+        region.borrower = queue
+    else:
+        region.lent = True
     if stream != NO_ORDER:
         order(region, queue, to_write)
         queue.lead_foreign(<void*><size_t>stream)
@@ -61,6 +64,7 @@ def to_capsule(View view not None, bint to_write, stream, dict options):
 def to_interface(View view not None):
     """Return `__cuda_array_interface__`. Its consumer keeps the tensor object alive, and so that keeps the export."""
     cdef cnp.ndarray array = lend(view, not view.flags, <int>DEFAULT_HANDLE)
+    region_of(view.block).lent = True  # once it has waited for that stream, a consumer may use any other
     if id(view) not in described:
         described[id(view)] = {}
         weakref.finalize(view, described.pop, id(view)).atexit = False

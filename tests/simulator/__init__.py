@@ -47,7 +47,7 @@ def build(folder):
     """Compile the driver, and return its path."""
     path = Path(folder, "libsimulator.so")
     command = [*shlex.split(sysconfig.get_config_var("CC")), "-O2", "-shared", "-fPIC", "-pthread", "-Wl,-Bsymbolic"]
-    command += ["-fcx-limited-range", "-I", toolkit.headers(), *Path(__file__).parent.glob("*.c"), "-o", path]
+    command += ["-I", toolkit.headers(), *Path(__file__).parent.glob("*.c"), "-lm", "-o", path]
     subprocess.run(command, check=True)
     return str(path)
 
@@ -63,7 +63,9 @@ def _checked_access(match):
 def for_the_host(text):
     """Return a kernel's IR with calls to the simulator in the place of its intrinsics, and before each access."""
     text = GLOBAL_ACCESS.sub(_checked_access, text)
-    text = re.sub(r"^(target triple|!).*| addrspace\(\d\)|ptx_kernel |byval\(.*?\) ", "", text, flags=re.MULTILINE)
+    text = re.sub(
+        r"^(target triple|!nvvm|!0).*| addrspace\(\d\)|ptx_kernel |byval\(.*?\) ", "", text, flags=re.MULTILINE
+    )
     for intrinsic, function in INTRINSICS.items():
         text = text.replace(intrinsic, function)
     return f"{text}\ndeclare ptr @sim_memory(ptr, i64, i64)"
@@ -105,11 +107,11 @@ class Simulator:
             text = image.decode()
             symbol, words = re.search(r"ptx_kernel void @(\w+)\(ptr byval\(\[(\d+) ", text).groups()
             if text not in self._engines:
-                self._engines[text] = self._engine(text)
+                self._engines.setdefault(text, self._engine(text))  # another thread may have loaded it meanwhile
             threads = int(re.search(r'"maxntidx", i32 (\d+)', text)[1])
             cooperates = "nvvm.barrier" in text or "nvvm.shfl" in text
             address = self._engines[text].get_function_address(symbol)
-        except Exception:
+        except Exception:  # it could not pass through C
             traceback.print_exc()
             return False
         code[0] = Code(address, int(words), threads, cooperates, symbol.encode())

@@ -1,8 +1,8 @@
 /* The calls of cuBLAS that the package makes, with the checks of their arguments that its manual lists. */
 #include <complex.h>
 #include <library_types.h>
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "simulator.h"
 
@@ -24,6 +24,17 @@ static void *element(const Matrix *matrix, cudaDataType type, int64_t number, in
     return sim_memory(matrix->address + position * size_of(type), size_of(type), size_of(type));
 }
 
+/* For finite numbers. Not every compiler has _Float16. */
+static double from_half(uint16_t bits) {
+    int exponent = bits >> 10 & 31;
+    return (bits >> 15 ? -1 : 1) * ldexp((bits & 1023) + (exponent ? 1024 : 0), (exponent ? exponent : 1) - 25);
+}
+
+static uint16_t to_half(double value) {
+    int exponent = fabs(value) < 0x1p-14 ? -14 : ilogb(value);
+    return (value < 0) << 15 | (((exponent + 14) << 10) + (int)rint(ldexp(fabs(value), 10 - exponent)));
+}
+
 static double complex get(const void *place, cudaDataType type) {
     union { uint32_t bits; float value; } single;
     switch (type) {
@@ -31,7 +42,7 @@ static double complex get(const void *place, cudaDataType type) {
         case CUDA_R_64F: return *(double *)place;
         case CUDA_C_32F: return *(float complex *)place;
         case CUDA_C_64F: return *(double complex *)place;
-        case CUDA_R_16F: return *(_Float16 *)place;
+        case CUDA_R_16F: return from_half(*(uint16_t *)place);
         default: single.bits = (uint32_t) * (uint16_t *)place << 16; return single.value;
     }
 }
@@ -43,7 +54,7 @@ static void put(void *place, cudaDataType type, double complex value) {
         case CUDA_R_64F: *(double *)place = value; break;
         case CUDA_C_32F: *(float complex *)place = value; break;
         case CUDA_C_64F: *(double complex *)place = value; break;
-        case CUDA_R_16F: *(_Float16 *)place = single.value; break;
+        case CUDA_R_16F: *(uint16_t *)place = to_half(single.value); break;
         default: *(uint16_t *)place = (single.bits + 0x7FFF + (single.bits >> 16 & 1)) >> 16;
     }
 }

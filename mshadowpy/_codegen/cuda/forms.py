@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from mshadowpy._codegen.cuda import complexes
 from mshadowpy._ops import casts, table
 from mshadowpy._ops.builder import Value, select
 from mshadowpy._ops.loops import Loop
@@ -71,12 +72,16 @@ def _only_moves(loop: Loop) -> bool:
     return loop.name in ("where", "gather") or (loop.name == "cast" and loop.inputs[0] == loop.output)
 
 
+def _is_real(loop: Loop) -> bool:
+    return all(map(casts.has_carrier, (*loop.inputs, loop.output)))
+
+
 def has_form(loop: Loop) -> bool:
     """Say whether a kernel can hold this loop."""
     if _only_moves(loop) or table.can_define(loop.name, loop.inputs, loop.output):
         return True
-    if not all(map(casts.has_carrier, (*loop.inputs, loop.output))):
-        return False
+    if not _is_real(loop):
+        return complexes.has_form(loop)
     return loop.name == "cast" or (loop.name in _FURTHER and casts.kind(loop.output) in _FURTHER[loop.name][0])
 
 
@@ -84,6 +89,12 @@ def define(loop: Loop, operands: Sequence[Value]) -> Value:
     """Compute the result of any loop that has a form, but a gather."""
     if _only_moves(loop) or table.can_define(loop.name, loop.inputs, loop.output):
         return table.define(loop.name, loop.inputs, loop.output, operands)
+    if not _is_real(loop):
+        return complexes.define(loop, operands)
     if loop.name == "cast":
         return _double_to_half(*operands)
-    return casts.narrow(_FURTHER[loop.name][1](*map(casts.widen, operands, loop.inputs)), loop.output)
+    widened = list(map(casts.widen, operands, loop.inputs))
+    result = _FURTHER[loop.name][1](*widened)
+    if loop.name == "sign" and loop.output.name == "bfloat16":  # which alone keeps the sign of a zero
+        result = select(widened[0].eq(0), widened[0], result)
+    return casts.narrow(result, loop.output)

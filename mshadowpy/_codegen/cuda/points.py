@@ -32,7 +32,7 @@ class Point(NamedTuple):
 
 
 def held_dtype(dtype: DType) -> DType:
-    """Return the dtype in which elements are loaded and stored. Those that are only ever moved are plain bits."""
+    """Return the dtype in which elements are loaded and stored. Complex and long ones are plain bits."""
     return stored_dtype(dtype) if casts.has_carrier(dtype) else np.dtype(f"V{dtype.itemsize}")
 
 
@@ -75,9 +75,15 @@ class Points:
     def address(self, value: Value, coordinates: dict[int, builder.Value]) -> builder.Value:
         """Return the address of an access's element."""
         thread, operand = self.thread, self.shape.operands[value.argument]
+        offsets: dict[DType, builder.Value] = {}  # a coordinate may be wider than an index
+        for axis in operand.axes:
+            dtype = coordinates[axis].dtype
+            is_unit = value.step == Step.UNIT and axis == self.shape.rank - 1
+            stride = value.dtype.itemsize if is_unit else thread.word(Word.STRIDE, operand.leader, axis).astype(dtype)
+            step = coordinates[axis] * stride
+            offsets[dtype] = offsets[dtype] + step if dtype in offsets else step
         start = thread.word(Word.ADDRESS, value.argument, dtype=INT64)
-        steps = [coordinates[axis] * thread.word(Word.STRIDE, operand.leader, axis) for axis in operand.axes]
-        return start + sum(steps[1:], steps[0]).astype(INT64) if steps else start
+        return sum((offset.astype(INT64) for offset in offsets.values()), start)
 
     def fetch(self, value: Value, coordinates: dict[int, builder.Value]) -> builder.Value:
         """Return a load's element, as it is held in memory."""

@@ -8,11 +8,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from mshadowpy._codegen.cuda.points import Known, Point, Points
+from mshadowpy._codegen.cuda import complexes, forms
+from mshadowpy._codegen.cuda.points import Known, Point, Points, held_dtype
 from mshadowpy._codegen.cuda.thread import INT64, WARP, KernelCode, Thread, Variable, least
-from mshadowpy._codegen.values import fold
 from mshadowpy._ops import builder, table
-from mshadowpy._ops.builder import select
 from mshadowpy._ops.order import CHAIN, LANES, LANES_PIECE
 from mshadowpy._plan.codes import COLS
 from mshadowpy._plan.grid import PARTIAL_BYTES, Shape, Word
@@ -49,6 +48,8 @@ class Reduction(Points, ABC):
             self.piece_number, self.kept = thread.divide(self.kept, shape.rank)
             self.first = self.piece_number * self.piece
             self.end = least(self.first + self.piece, self.end)
+        # Threads past the last unit have no terms, but still come to the barriers and shuffles.
+        self.end = builder.select(self.is_real, self.end, 0)
         self.row = Point(thread.unravel(self.kept, range(shape.kept_rank)), self.is_real, {})
 
     @abstractmethod
@@ -65,7 +66,8 @@ class Reduction(Points, ABC):
             return super().address(value, coordinates)
         thread = self.thread
         if value.op == "load":
-            start, piece, pieces = Word.TERMS, coordinates[self.shape.rank], thread.word(Word.LENGTH)
+            start, pieces = Word.TERMS, thread.word(Word.LENGTH)
+            piece = coordinates[self.shape.rank].astype(thread.index)
         else:
             start, piece, pieces = Word.RESULTS, self.piece_number, thread.word(Word.PIECES)
         area_bytes = (thread.word(Word.KEPT) * pieces).astype(INT64) * (area * PARTIAL_BYTES)
@@ -73,10 +75,19 @@ class Reduction(Points, ABC):
         return thread.word(start, dtype=INT64) + area_bytes + offset
 
     def identity(self, position: int) -> builder.Value:
-        """Return what a reduction starts from. Folding it in changes nothing, so it stands for a missing term."""
+        """Return what a reduction starts from. Folding it in changes nothing, so it stands for an empty chain."""
         value = self.values[position]
         assert value.loop is not None
-        return self.thread.constant(table.identity(value.loop.name, value.dtype), value.dtype)
+        number = table.identity(value.loop.name, value.dtype)
+        if value.dtype.kind == "c":
+            return complexes.constant(self.thread, number, value.dtype)
+        return self.thread.constant(number, value.dtype)
+
+    def fold(self, position: int, total: builder.Value, term: builder.Value) -> builder.Value:
+        """Take one more term into a reduction's running total."""
+        loop = self.values[position].loop
+        assert loop is not None
+        return forms.define(loop, [total, term])
 
     def totals(self, folds: Sequence[int]) -> dict[int, Variable]:
         """Return a new running total for each reduction."""
@@ -85,7 +96,11 @@ class Reduction(Points, ABC):
     def take_in(self, totals: dict[int, Variable], terms: Known) -> None:
         """Fold a term into each total."""
         for position, total in totals.items():
-            total.set(fold(self.values[position], total.get(), terms[position]))
+            total.set(self.fold(position, total.get(), terms[position]))
+
+    def _point(self, term: builder.Value) -> Point:
+        along = self.thread.unravel(term, range(self.shape.kept_rank, self.shape.rank)) | {self.shape.rank: term}
+        return Point(self.row.coordinates | along, None, dict(self.row.known))
 
     def sweep(
         self,
@@ -98,23 +113,21 @@ class Reduction(Points, ABC):
     ) -> Known:
         """Fold the terms at `range(first, end, step)` one after another, and do the stores there.
 
-        There are at most `most` of them.
+        There are at most `most` of them. They go in batches, and the last few one by one.
         """
-        thread, shape = self.thread, self.shape
+        thread, totals = self.thread, self.totals(folds)
         needed = self.needed([*folds, *stores], self.row.known)
-        count, totals = self.unrolling(needed, min(max(most, 1), MAX_TERMS)), self.totals(folds)
-        with thread.loop(first, end, step * count) as start:
-            points = []
-            for term in (start + step * at for at in range(count)):
-                real = least(term, end - 1)
-                along = thread.unravel(real, range(shape.kept_rank, shape.rank)) | {shape.rank: real}
-                points.append(Point(self.row.coordinates | along, (term < end) & self.is_real, dict(self.row.known)))
-            self.evaluate(needed, points)
-            self.write(stores, points)
-            for point in points:
-                assert point.valid is not None
-                terms = {at: point.known[self.values[at].operands[0]] for at in folds}
-                self.take_in(totals, {at: select(point.valid, terms[at], self.identity(at)) for at in folds})
+        batch, following = self.unrolling(needed, min(max(most, 1), MAX_TERMS)), thread.variable(first)
+        # Along one axis, a batch's distances become the constant parts of addresses, unless a sum might wrap.
+        dtype = INT64 if self.shape.rank - self.shape.kept_rank == 1 else thread.index
+        for count in dict.fromkeys([batch, 1]):
+            with thread.loop(following.get(), end - step * (count - 1), step * count) as start:
+                points = [self._point(start.astype(dtype) + step * at) for at in range(count)]
+                self.evaluate(needed, points)
+                self.write(stores, points)
+                for point in points:
+                    self.take_in(totals, {at: point.known[self.values[at].operands[0]] for at in folds})
+                following.set(start + step * count)
         return {position: total.get() for position, total in totals.items()}
 
     def _hoist(self, users: Sequence[int]) -> None:
@@ -146,7 +159,7 @@ class Reduction(Points, ABC):
     def fetch(self, value: Value, coordinates: dict[int, builder.Value]) -> builder.Value:
         if value.argument < len(self.shape.operands):
             return super().fetch(value, coordinates)
-        return self.thread.load(self.address(value, coordinates), value.dtype, value.dtype.itemsize)
+        return self.thread.load(self.address(value, coordinates), held_dtype(value.dtype), value.dtype.alignment)
 
 
 class InChains(Reduction):
@@ -190,7 +203,8 @@ class InLanes(Reduction):
         group = PIECE_THREADS if in_pieces else max((1 << shape.length_bits) // CHAIN, LANES)
         super().__init__(plan, shape, in_pieces, max(group, THREADS), group)
         self.lane = self.thread.number & (LANES - 1)
-        self.board = self.thread.shared(self.thread.threads * PARTIAL_BYTES) if group > LANES else ""
+        itemsize = max(value.dtype.itemsize for value in plan.values if value.op == "reduce")
+        self.board = self.thread.shared(self.thread.threads * itemsize) if group > LANES else ""
         self.board_in_use = group > PIECE_THREADS
 
     def partial_position(self, piece: builder.Value, pieces: builder.Value) -> builder.Value:
@@ -209,7 +223,7 @@ class InLanes(Reduction):
         thread, distance = self.thread, LANES // 2
         while distance:
             other = thread.shuffle(total, (thread.number + distance) & (WARP - 1))
-            total, distance = fold(self.values[position], total, other), distance // 2
+            total, distance = self.fold(position, total, other), distance // 2
         return thread.shuffle(total, thread.number & (WARP - LANES))
 
     def _pieces_from(self, first: builder.Value, folds: Sequence[int], stores: Sequence[int]) -> Known:
@@ -224,7 +238,7 @@ class InLanes(Reduction):
                 total = self.identity(position)
                 for chain in range(0, threads, LANES):
                     place = (thread.number & -threads) + self.lane + chain
-                    total = fold(self.values[position], total, thread.load_shared(self.board, place, total.dtype))
+                    total = self.fold(position, total, thread.load_shared(self.board, place, total.dtype))
             results[position] = self._join_lanes(position, total)
         return results
 

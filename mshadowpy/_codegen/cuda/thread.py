@@ -15,8 +15,11 @@ from mshadowpy._plan.grid import Word
 
 TRIPLE = "nvptx64-nvidia-cuda"
 WARP = 32
-INT32, INT64, UINT32, UINT64 = (np.dtype(name) for name in ("i4", "i8", "u4", "u8"))
+INT32, INT64, UINT32 = (np.dtype(name) for name in ("i4", "i8", "u4"))
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
+
+# The schedules unroll what pays. Left to itself, the driver's compiler unrolls again, which makes first calls slower.
+_NO_UNROLLING = '!1 = distinct !{!1, !2}\n!2 = !{!"llvm.loop.unroll.disable"}'
 
 
 class KernelCode(NamedTuple):
@@ -95,12 +98,12 @@ class Thread(Emitter):
         return variable
 
     @contextmanager
-    def _region(self, condition: Value, tag: str, following: str) -> Iterator[None]:
+    def _region(self, condition: Value, tag: str, last_line: str) -> Iterator[None]:
         self.lines += [f"br {self.typed(condition)}, label %{tag}.body, label %{tag}.end", f"{tag}.body:"]
         shared = len(self._emitted)
         yield
         self._forget(shared)
-        self.lines += [f"br label %{following}", f"{tag}.end:"]
+        self.lines += [last_line, f"{tag}.end:"]
 
     @contextmanager
     def when(self, condition: Value | None) -> Iterator[None]:
@@ -109,7 +112,7 @@ class Thread(Emitter):
             yield
             return
         tag = self.module.name("if")
-        with self._region(condition, tag, f"{tag}.end"):
+        with self._region(condition, tag, f"br label %{tag}.end"):
             yield
 
     @contextmanager
@@ -118,7 +121,7 @@ class Thread(Emitter):
         tag, counter = self.module.name("loop"), self.variable(first)
         self.lines += [f"br label %{tag}", f"{tag}:"]
         current = counter.get()
-        with self._region(current < limit, tag, tag):
+        with self._region(current < limit, tag, f"br label %{tag}, !llvm.loop !1"):
             yield current
             counter.set(current + step)
 
@@ -142,6 +145,20 @@ class Thread(Emitter):
         for axis in reversed(axes[1:]):
             number, coordinates[axis] = self.divide(number, axis)
         return coordinates | {axis: number for axis in axes[:1]}
+
+    def split(self, value: Value, dtype: DType) -> list[Value]:
+        """Return a value's bits as several of a narrower dtype, in the order of memory."""
+        count = value.dtype.itemsize // dtype.itemsize
+        kind = vector_type(dtype, count)
+        vector = self.instruction(f"bitcast {self.typed(value)} to {kind}", 0)
+        return [self.register(f"extractelement {kind} {vector}, i32 {at}", dtype, 0) for at in range(count)]
+
+    def join(self, parts: Sequence[Value], dtype: DType) -> Value:
+        """Undo `split`."""
+        kind, vector = vector_type(parts[0].dtype, len(parts)), "poison"
+        for at, part in enumerate(parts):
+            vector = self.instruction(f"insertelement {kind} {vector}, {self.typed(part)}, i32 {at}", 0)
+        return self.register(f"bitcast {kind} {vector} to {element_type(dtype)}", dtype, 0)
 
     def _pointer(self, address: Value) -> str:
         return f"{_GLOBAL} {self.instruction(f'inttoptr {self.typed(address)} to {_GLOBAL}', 0)}"
@@ -192,7 +209,7 @@ class Thread(Emitter):
     def shared(self, size_bytes: int) -> str:
         """Return the symbol of a new piece of the memory that a block's threads share."""
         symbol = self.module.name("shared")
-        self.module.define(symbol, f"@{symbol} = internal addrspace(3) global [{size_bytes} x i8] undef, align 8")
+        self.module.define(symbol, f"@{symbol} = internal addrspace(3) global [{size_bytes} x i8] undef, align 16")
         return symbol
 
     def _shared_pointer(self, symbol: str, position: Value, dtype: DType) -> str:
@@ -219,11 +236,10 @@ class Thread(Emitter):
             call = self.module.call("llvm.nvvm.shfl.sync.idx.i32", "i32", *(("i32", name) for name in arguments))
             return self.effect(call, UINT32)
 
+        if value.dtype.itemsize > UINT32.itemsize:
+            return self.join([moved(part) for part in self.split(value, UINT32)], value.dtype)
         bits = value.view(f"u{value.dtype.itemsize}")
-        result = moved(bits.astype(UINT32)).astype(bits.dtype)
-        if bits.dtype == UINT64:
-            result = result | moved((bits >> 32).astype(UINT32)).astype(UINT64) << 32
-        return result.view(value.dtype)
+        return moved(bits.astype(UINT32)).astype(bits.dtype).view(value.dtype)
 
     def finish(self, symbol: str, units_per_block: int) -> KernelCode:
         """Return the kernel that has been written."""
@@ -231,5 +247,5 @@ class Thread(Emitter):
         head = f"define ptx_kernel void @{symbol}({parameter}) convergent nounwind {{"
         self.module.define(symbol, "\n".join([head, *self.entry, *self.lines, "ret void", "}"]))
         bounds = f'!nvvm.annotations = !{{!0}}\n!0 = !{{ptr @{symbol}, !"maxntidx", i32 {self.threads}}}'
-        text = f'target triple = "{TRIPLE}"\n{self.module}\n{bounds}'
+        text = f'target triple = "{TRIPLE}"\n{self.module}\n{bounds}\n{_NO_UNROLLING}'
         return KernelCode(symbol, text, list(self._words), self.threads, units_per_block)

@@ -12,7 +12,8 @@ cdef class Region(Usage):
     cdef char* data
     cdef Py_ssize_t size_bytes
     cdef int size_class
-    cdef bint lent  # a stream that is not ours may be using it
+    cdef Queue borrower  # another library may be using it on this queue,
+    cdef bint lent  # or on any stream
     cdef Region following  # in its list of idle regions
 
 

@@ -4,7 +4,7 @@ cimport cython
 
 from mshadowpy._runtime.cuda cimport driver
 from mshadowpy._runtime.cuda.driver cimport OUT_OF_MEMORY, Context, check, cu
-from mshadowpy._runtime.cuda.streams cimport Queue, Usage
+from mshadowpy._runtime.cuda.streams cimport Queue, Usage, order
 from mshadowpy._storage.memory cimport Allocation
 
 cdef enum:
@@ -71,7 +71,10 @@ cdef Region reuse(Pool pool, int size_class, Queue queue):
         before, region = None, first
     if region.lent:
         pool.context.synchronize(True)
-        region.lent = False
+    elif region.borrower is not None:
+        queue.follow(region.borrower)
+        order(region, queue, True)
+    region.lent, region.borrower = False, None
     if before is None:
         pool.idle[size_class] = region.following
     else:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import broadcast_shapes
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from mshadowpy._delegation import DECLINED, GivesTensor, overrides, through_numpy
+from mshadowpy._delegation import DECLINED, GivesTensor, as_tensor, overrides, through_numpy
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.templates import templated
@@ -43,7 +43,7 @@ def ravel(x: Any, /, order: str = "C") -> Tensor:
 @overrides(np.transpose)
 def transpose(x: Any, /, axes: Sequence[int] | None = None) -> Tensor:
     """Return a view with the axes in another order; reversed by default."""
-    return asarray(x).transpose(axes)
+    return as_tensor(x).transpose(axes)
 
 
 @overrides(np.swapaxes)
@@ -55,7 +55,7 @@ def swapaxes(x: Any, /, axis1: int, axis2: int) -> Tensor:
 @overrides(np.squeeze)
 def squeeze(x: Any, /, axis: int | tuple[int, ...] | None = None) -> Tensor:
     """Return a view without some or all of the axes of length 1."""
-    return asarray(x).squeeze(axis)
+    return as_tensor(x).squeeze(axis)
 
 
 @templated(1)
@@ -75,7 +75,7 @@ def expand_dims(x: Any, /, axis: int | Sequence[int] = 0) -> Tensor:
 
 def permute_dims(x: Any, /, axes: Sequence[int]) -> Tensor:
     """Return a view with the axes in another order."""
-    return asarray(x).transpose(axes)
+    return as_tensor(x).transpose(axes)
 
 
 @overrides(np.matrix_transpose, np.linalg.matrix_transpose)

@@ -178,3 +178,13 @@ def test_the_check_finds_a_bad_index_wherever_it_is(threads, dtype, count):
 def test_indices_that_do_not_broadcast_are_named():
     with pytest.raises(IndexError, match=r"shape \(2, 2\) do not broadcast with \(3, 4\)"):
         ms.take_along_axis(ms.zeros((3, 4)), np.zeros((2, 2), int), 1)
+
+
+@pytest.mark.parametrize("shape", [(50001,), (2, 30001), (301, 7, 23), (1100, 1001)])
+def test_many_indices_along_an_axis(threads, shape):
+    rng = np.random.default_rng(0)
+    x, index = rng.random(shape, "f4"), rng.integers(-shape[-1], shape[-1], shape)
+    assert_same(ms.take_along_axis(ms.asarray(x), ms.asarray(index)), np.take_along_axis(x, index, -1))
+    index.flat[[20000, -1]] = 10**7, 10**6
+    with pytest.raises(IndexError, match=f"index {10**7} is out of bounds"):
+        ms.take_along_axis(x, index)

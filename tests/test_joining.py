@@ -183,3 +183,7 @@ def test_an_argument_that_is_a_tensor_counts_by_its_value():
     for shift in 1, 2:
         assert_same(ms.roll(x, ms.asarray(shift)), np.roll(np.arange(5), shift))
         assert_same(ms.tile(x, ms.asarray([shift])), np.tile(np.arange(5), shift))
+
+
+def test_a_scalar_stays_one_under_squeeze():
+    assert hash(np.squeeze(ms.asarray([1.0]).sum())) == hash(1.0)

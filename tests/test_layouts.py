@@ -154,3 +154,10 @@ def test_as_strided_reaches_the_whole_block_and_writes_through():
     assert_same(x[::5], [-1.0] * 3)
     assert not ms.as_strided(x, (3, 3), (8, 8)).flags.writeable
     assert_same(ms.as_strided(np.arange(6)[::2], (3,), (16,)), [0, 2, 4])
+
+
+def test_a_feature_map_pickles():
+    packed = ms.FeatureMap(ms.arange(12).reshape(1, 3, 2, 2), "NCHW").to("NC4HW4")
+    twin = pickle.loads(pickle.dumps(packed))
+    assert (twin.layout, twin.shape) == ("NC4HW4", (1, 3, 2, 2))
+    assert_same(twin.data, packed.data)

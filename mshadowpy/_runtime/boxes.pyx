@@ -20,8 +20,12 @@ from mshadowpy._runtime.threads import get_num_threads
 # Chosen with `python -m bench.features`.
 cdef enum:
     MAX_WORD_BYTES = 16
-    TINY_TILE = 64  # words; with fewer, a longer axis makes better rows than the nearest one
+    LINE_BYTES = 64
+    # A tile of fewer words, or of fewer rows that are whole cache lines, does not repay its call.
+    TINY_TILE = 32
+    FEW_ROWS = 8
     SMALL_COPY_BYTES = 1 << 16  # beyond this a pass wins, by its threads and its wider vectors
+    SMALL_TRANSPOSE_BYTES = 1 << 18
     SMALL_COPY_WORDS = 1024  # likewise, for words of 1 or 2 bytes that move one at a time
     KEEP_GIL_BYTES = 1 << 16
     TILE_BYTES = 1 << 16
@@ -37,14 +41,15 @@ cdef struct Job:
 
 
 cdef int best_rows(const Axis* axes, int count, Axis cols, Py_ssize_t word_bytes) noexcept:
-    """The axis along which a transposed source is consecutive; else the innermost, unless that leaves tiles tiny."""
+    """The axis along which a transposed source is consecutive, or else the innermost; unless that leaves tiles tiny."""
     cdef int axis, best = count - 1
     for axis in range(count if magnitude(cols.source) > word_bytes else 0):
         if axes[axis].source == word_bytes:
-            return axis
-    for axis in range(count - 2, -1, -1):
-        if axes[best].extent * cols.extent < TINY_TILE and axes[axis].extent >= 4 * axes[best].extent:
             best = axis
+    cdef bint whole_lines = cols.source == word_bytes and cols.extent * word_bytes >= LINE_BYTES
+    for axis in range(count - 1, -1, -1):
+        if axes[best].extent < FEW_ROWS if whole_lines else axes[best].extent * cols.extent < TINY_TILE:
+            best = axis if axes[axis].extent >= 4 * axes[best].extent else best
     return best
 
 
@@ -78,51 +83,52 @@ cdef bint describe_box(Box* box, Layout target, Layout source) noexcept:
     return True
 
 
-cdef void copy_lines(const Box* box, Py_ssize_t first, Py_ssize_t count, Py_ssize_t first_col,
-                     Py_ssize_t cols, bint stream) noexcept nogil:
-    """Copy some columns of `count` rows, which are numbered through all the outer positions."""
+cdef void copy_box(const Box* box, bint stream) noexcept nogil:
     cdef Py_ssize_t at[MAX_AXES]
-    cdef Py_ssize_t rows, row = 0, target = first_col * box.cols.target, source = first_col * box.cols.source
-    cdef Operand operands[2]
-    cdef int axis
-    if first:
-        first, row = first // box.rows.extent, first % box.rows.extent
-    for axis in range(box.outer_count - 1, -1, -1):
-        at[axis] = 0
-        if first:
-            first, at[axis] = first // box.outer[axis].extent, first % box.outer[axis].extent
-            target += at[axis] * box.outer[axis].target
-            source += at[axis] * box.outer[axis].source
-    while count:
-        rows = min(count, box.rows.extent - row)
-        operands[0] = Operand(<char*>box.source + source + row * box.rows.source, box.rows.source, box.cols.source)
-        operands[1] = Operand(box.target + target + row * box.rows.target, box.rows.target, box.cols.target)
-        copy_strided(operands, rows, cols, box.word_bytes, stream)
-        advance(box.outer, box.outer_count, at, &target, &source)
-        count -= rows
-        row = 0
-
-
-cdef void copy_share(const Box* box, Py_ssize_t share, Py_ssize_t shares, bint stream) noexcept nogil:
-    cdef Py_ssize_t first, end, lines = box.rows.extent
+    cdef Py_ssize_t target = 0, source = 0
+    cdef Operand[2] operands = [Operand(NULL, box.rows.source, box.cols.source),
+                                Operand(NULL, box.rows.target, box.cols.target)]
     cdef int axis
     for axis in range(box.outer_count):
-        lines *= box.outer[axis].extent
-    if shares == 1:
-        copy_lines(box, 0, lines, 0, box.cols.extent, stream)
-    elif lines >= shares or lines >= box.cols.extent:
-        first, end = lines * share // shares, lines * (share + 1) // shares
-        copy_lines(box, first, end - first, 0, box.cols.extent, stream)
+        at[axis] = 0
+    while True:
+        operands[0].data, operands[1].data = <char*>box.source + source, box.target + target
+        copy_strided(operands, box.rows.extent, box.cols.extent, box.word_bytes, stream)
+        if not advance(box.outer, box.outer_count, at, &target, &source):
+            return
+
+
+cdef Axis* outermost(Box* box) noexcept nogil:
+    """The axis with the longest steps in the target, of those that have any."""
+    cdef Axis* found = &box.rows if box.rows.extent > 1 else &box.cols
+    cdef int axis
+    for axis in range(box.outer_count):
+        if box.outer[axis].extent > 1 and box.outer[axis].target > found.target:
+            found = &box.outer[axis]
+    return found
+
+
+cdef void copy_share(Box box, Py_ssize_t share, Py_ssize_t shares, bint stream) noexcept nogil:
+    """Copy a part of the target's outermost axis; or, if that is too short, a share of one of its positions."""
+    cdef Axis* axis = outermost(&box)
+    cdef Py_ssize_t extent = axis.extent, first = extent * share // shares, low, high
+    box.target += first * axis.target
+    box.source += first * axis.source
+    if extent >= shares or axis == &box.cols:
+        axis.extent = extent * (share + 1) // shares - first
+        if axis.extent:
+            copy_box(&box, stream)
     else:
-        first, end = box.cols.extent * share // shares, box.cols.extent * (share + 1) // shares
-        copy_lines(box, 0, lines if first < end else 0, first, end - first, stream)
+        axis.extent = 1
+        low, high = ceil_div(first * shares, extent), ceil_div((first + 1) * shares, extent)  # the shares that it has
+        copy_share(box, share - low, high - low, stream)
 
 
 cdef void run_tile(void* given, int worker, Py_ssize_t tile, bint is_first) noexcept nogil:
     cdef const Job* job = <Job*>given
     cdef Py_ssize_t number, group = tile // job.shares
     for number in range(job.count * group // job.groups, job.count * (group + 1) // job.groups):
-        copy_share(&job.boxes[number], tile % job.shares, job.shares, job.stream)
+        copy_share(job.boxes[number], tile % job.shares, job.shares, job.stream)
     if job.stream:
         end_stream()
 
@@ -138,7 +144,7 @@ cdef int copy_boxes(const Box* boxes, Py_ssize_t count) except -1:
         size_bytes += boxes[number].size_bytes
     if size_bytes <= KEEP_GIL_BYTES:
         for number in range(count):
-            copy_share(&boxes[number], 0, 1, False)
+            copy_box(&boxes[number], False)
         return 0
     cdef int threads = share_among(<double>size_bytes / BYTES_PER_NS)
     cdef Py_ssize_t tiles = ceil_div(ceil_div(size_bytes, TILE_BYTES), threads) * threads
@@ -151,7 +157,7 @@ cdef int copy_boxes(const Box* boxes, Py_ssize_t count) except -1:
 
 
 cdef bint store_copy(Block node) except -1:
-    if node.state != MAP or not (<Loop>node.loop).is_cast or node.size_bytes > SMALL_COPY_BYTES:
+    if node.state != MAP or not (<Loop>node.loop).is_cast or node.size_bytes > SMALL_TRANSPOSE_BYTES:
         return False
     cdef Edge* edge = &node.edges[0]
     cdef Layout source = <Layout>edge.layout if edge.block else None, layout = <Layout>node.layout
@@ -162,11 +168,14 @@ cdef bint store_copy(Block node) except -1:
     cdef Box box
     if not describe_box(&box, layout, source):
         return False
+    cdef bint transposes = box.rows.source == box.word_bytes < box.cols.source
+    if node.size_bytes > SMALL_COPY_BYTES and not (transposes and box.rows.extent * box.cols.extent >= 4 * TINY_TILE):
+        return False
     if box.word_bytes < 4 and magnitude(box.cols.source) > box.word_bytes and layout.size > SMALL_COPY_WORDS:
         return False
     box.source = (<Block>edge.block).data + edge.offset if edge.block else scalar_bytes(edge)
     box.target = take(node.size_bytes)
-    copy_share(&box, 0, 1, False)
+    copy_box(&box, False)
     node.data = box.target
     node.drop_node(MEMORY)
     return True

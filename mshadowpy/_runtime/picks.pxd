@@ -22,7 +22,7 @@ cdef Span find_span(const char* indices, Layout layout, Py_ssize_t length) excep
 # Fill `target` in C order with the elements of `lines`, each moved along the chosen axis by its index, which
 # broadcasts. Return the address of the first index out of range, or NULL.
 cdef const char* pick(char* target, const char* source, Layout lines, const char* indices, Layout index_layout,
-                      Choice choice) noexcept
+                      Choice choice) except? NULL
 
 
 cdef inline bint resolve(int64_t* index, Choice choice) noexcept nogil:

@@ -1,4 +1,4 @@
-"""Reads indices on the host with no plan: to check their range, and to gather too few elements to repay a pass."""
+"""Reads indices on the host with no plan: to check their range, and to gather where a pass would not pay."""
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -12,6 +12,9 @@ from mshadowpy._storage.system cimport atomic_exchange, ceil_div
 cdef enum:
     SCANNED_BYTES = 1 << 16  # in one tile
     BYTES_PER_NS = 16
+    PICKS_PER_TILE = 8192
+
+cdef double PICK_NS = 0.6
 
 ctypedef fused integer:
     int32_t
@@ -21,6 +24,19 @@ cdef struct Scan:
     const char* indices
     Py_ssize_t size_bytes, itemsize, length
     int64_t found[3]  # for each span, whether some tile has it
+
+cdef struct Picks:
+    char* target
+    const char* source
+    const char* indices
+    bint wide  # the indices are int64
+    Choice choice
+    Py_ssize_t word_bytes  # what one index picks
+    Py_ssize_t slab_bytes  # of the target, for each position on the outermost axis
+    Py_ssize_t shares
+    int64_t failed
+    int count
+    Axis axes[MAX_DIMS]  # whose `target` strides are those of the indices
 
 
 cdef inline Span span_of(const integer* indices, Py_ssize_t count, integer last) noexcept nogil:
@@ -78,7 +94,7 @@ cdef Span find_span(const char* indices, Layout layout, Py_ssize_t length) excep
 
 
 cdef inline Py_ssize_t pick_plain(char* target, const char* source, const integer* indices, Py_ssize_t count,
-                                  size_t length, size_t size) noexcept:
+                                  size_t length, size_t size) noexcept nogil:
     """Copy from consecutive words, four at a time while all four indices are within. Return how many were copied."""
     cdef size_t a, b, c, d
     cdef Py_ssize_t number = 0
@@ -95,8 +111,8 @@ cdef inline Py_ssize_t pick_plain(char* target, const char* source, const intege
 
 
 cdef inline const char* pick_line(char* target, const char* source, const integer* indices, Axis line, Choice choice,
-                                  size_t size) noexcept:
-    """Along `line` the indices move by its `target`. Where `size` is a constant, each copy is one instruction."""
+                                  size_t size) noexcept nogil:
+    """Where `size` is a constant, each copy is one instruction."""
     cdef Py_ssize_t number, first = 0
     cdef const char* place
     cdef int64_t index
@@ -112,7 +128,7 @@ cdef inline const char* pick_line(char* target, const char* source, const intege
 
 
 cdef const char* pick_words(char* target, const char* source, const integer* indices, Axis line, Choice choice,
-                            size_t size) noexcept:
+                            size_t size) noexcept nogil:
     if size == 4:
         return pick_line(target, source, indices, line, choice, 4)
     if size == 8:
@@ -126,27 +142,61 @@ cdef const char* pick_words(char* target, const char* source, const integer* ind
     return pick_line(target, source, indices, line, choice, size)
 
 
-cdef const char* pick(char* target, const char* source, Layout lines, const char* indices, Layout index_layout,
-                      Choice choice) noexcept:
+cdef const char* pick_share(const Picks* job, Py_ssize_t share, Py_ssize_t shares) noexcept nogil:
+    """Do a part of the outermost axis."""
     cdef Axis axes[MAX_DIMS]
     cdef Py_ssize_t at[MAX_DIMS]
-    cdef Py_ssize_t step, index_offset = 0, offset = 0, size = lines.dtype.itemsize
-    cdef int axis, count = 0
-    for axis in range(lines.ndim):
-        at[axis] = 0
-        if lines.shape[axis] != 1:
-            step = index_layout.strides[axis] if index_layout.shape[axis] != 1 else 0
-            count = append_axis(axes, count, Axis(lines.shape[axis], step, lines.strides[axis]))
-    if count and axes[count - 1].target == 0 and axes[count - 1].source == size:
-        count -= 1
-        size *= axes[count].extent
-    cdef Axis line = axes[count - 1] if count else Axis(1, 0, 0)
+    cdef Py_ssize_t first = 0, extent = job.axes[0].extent
+    cdef int axis
+    for axis in range(job.count):
+        axes[axis], at[axis] = job.axes[axis], 0
+    if shares > 1:
+        first = extent * share // shares
+        axes[0].extent = extent * (share + 1) // shares - first
+    cdef Axis line = axes[job.count - 1]
+    cdef Py_ssize_t index_offset = first * axes[0].target, offset = first * axes[0].source
+    cdef char* target = job.target + first * job.slab_bytes
     cdef const char* wrong
     while True:
-        if index_layout.dtype.itemsize == 8:
-            wrong = pick_words(target, source + offset, <int64_t*>(indices + index_offset), line, choice, size)
+        if job.wide:
+            wrong = pick_words(target, job.source + offset, <int64_t*>(job.indices + index_offset), line, job.choice,
+                               job.word_bytes)
         else:
-            wrong = pick_words(target, source + offset, <int32_t*>(indices + index_offset), line, choice, size)
-        target += line.extent * size
-        if wrong or not advance(axes, count - 1, at, &index_offset, &offset):
+            wrong = pick_words(target, job.source + offset, <int32_t*>(job.indices + index_offset), line, job.choice,
+                               job.word_bytes)
+        target += line.extent * job.word_bytes
+        if wrong or not advance(axes, job.count - 1, at, &index_offset, &offset):
             return wrong
+
+
+cdef void pick_tile(void* given, int worker, Py_ssize_t tile, bint is_first) noexcept nogil:
+    cdef Picks* job = <Picks*>given
+    if pick_share(job, tile, job.shares):
+        atomic_exchange(&job.failed, 1)
+
+
+cdef const char* pick(char* target, const char* source, Layout lines, const char* indices, Layout index_layout,
+                      Choice choice) except? NULL:
+    cdef Picks job
+    cdef Py_ssize_t step
+    cdef int axis, count = 0
+    job.target, job.source, job.indices, job.choice = target, source, indices, choice
+    job.wide, job.word_bytes = index_layout.dtype.itemsize == 8, lines.dtype.itemsize
+    for axis in range(lines.ndim):
+        if lines.shape[axis] != 1:
+            step = index_layout.strides[axis] if index_layout.shape[axis] != 1 else 0
+            count = append_axis(job.axes, count, Axis(lines.shape[axis], step, lines.strides[axis]))
+    if count and job.axes[count - 1].target == 0 and job.axes[count - 1].source == job.word_bytes:
+        count -= 1
+        job.word_bytes *= job.axes[count].extent
+    job.count = count or append_axis(job.axes, 0, Axis(1, 0, 0))
+    job.slab_bytes = job.word_bytes
+    for axis in range(1, count):
+        job.slab_bytes *= job.axes[axis].extent
+    if lines.size < 2 * PICKS_PER_TILE:
+        return pick_share(&job, 0, 1)
+    cdef int threads = share_among(lines.size * PICK_NS)
+    job.shares, job.failed = min(ceil_div(lines.size // PICKS_PER_TILE, threads) * threads, job.axes[0].extent), 0
+    with nogil:
+        run_tiles(pick_tile, &job, 0, job.shares, threads, lines.size * PICK_NS / job.shares)
+    return pick_share(&job, 0, 1) if job.failed else NULL  # again, to name the first in order

@@ -32,6 +32,8 @@ cnp.import_array()
 
 cdef enum:
     MIN_GATHERED = 16384  # elements; fewer are copied in less time than it takes to check their indices and plan
+    # Where each element has an index of its own, a check ahead of the pass reads more than the gather writes.
+    MAX_PICKED_BYTES = 1 << 22
 
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply"), LESS = function_named("less")
 cdef Function MAXIMUM = function_named("maximum"), MINIMUM = function_named("minimum"), WHERE = function_named("where")
@@ -50,7 +52,7 @@ cdef inline View as_int64(View index):
     return lazy_copy(index, copy_layout(index.layout, dtype_at(INT64), None))
 
 
-cdef inline bint is_plain(View index) noexcept:
+cdef bint is_plain(View index) noexcept:
     cdef int code = index.layout.dtype.code
     return (code == INT64 or code == INT32) and index.layout.aligned and is_aligned(index)
 
@@ -180,9 +182,9 @@ cdef View gather_now(View source, Layout lines, list indices, int axis, Mode mod
     return result
 
 
-cdef View gather(View source, Layout lines, list indices, int first_axis, Mode mode):
+cdef View gather(View source, Layout lines, list indices, int first_axis, Mode mode, Py_ssize_t lazy_from):
     cdef View result = None
-    if source.block.device == HOST and 0 < lines.size < MIN_GATHERED:
+    if source.block.device == HOST and 0 < lines.size < lazy_from:
         result = gather_now(source, lines, indices, first_axis, mode)
     return gather_later(source, lines, indices, first_axis, mode) if result is None else result
 
@@ -225,7 +227,7 @@ cdef View gather_axes(View source, list indices, int first_axis, Mode mode):
             if not broadcasts(&shape[axis], index.layout.shape[axis]):
                 shapes = " ".join([str((<View>each).layout.shape_tuple()) for each in indices])
                 raise IndexError(f"shape mismatch: indices could not be broadcast together with shapes {shapes}")
-    return gather(source, get_layout(layout.dtype, ndim, shape, strides), placed, first_axis, mode)
+    return gather(source, get_layout(layout.dtype, ndim, shape, strides), placed, first_axis, mode, MIN_GATHERED)
 
 
 cdef inline bint broadcasts(Py_ssize_t* extent, Py_ssize_t other) noexcept:
@@ -324,4 +326,6 @@ def take_along_axis(x, indices, /, axis=-1):
         if not broadcasts(&shape[each], index.layout.shape[each]):
             raise IndexError(f"take_along_axis: shape mismatch: indices of shape {index.layout.shape_tuple()} do not "
                              f"broadcast with {layout.shape_tuple()} beside axis {chosen}")
-    return gather(source, get_layout(layout.dtype, layout.ndim, shape, strides), [index], chosen, RAISE)
+    cdef Layout lines = get_layout(layout.dtype, layout.ndim, shape, strides)
+    return gather(source, lines, [index], chosen, RAISE,
+                  MAX_PICKED_BYTES // layout.dtype.itemsize if index.layout.size == lines.size else MIN_GATHERED)

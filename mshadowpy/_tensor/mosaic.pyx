@@ -1,17 +1,22 @@
 """New tensors that are made of pieces, each a view of another tensor.
 
-The pieces that are in the host's memory are copied together, in one sweep. Any other is assigned to its place, so a
-large pending piece is computed straight into it.
+The pieces that are in the host's memory, and have the result's dtype, are copied together in one sweep. Any other is
+assigned to its place, so a large pending piece is computed straight into it.
 """
+
+import operator
+
+import numpy as np
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
 from mshadowpy._graph.block cimport View, is_pending, new_view
-from mshadowpy._graph.layout cimport Layout, dense_layout, same_layout
+from mshadowpy._graph.layout cimport Layout, same_layout
+from mshadowpy._runtime.arrays cimport call_quietly
 from mshadowpy._runtime.boxes cimport Box, copy_boxes, describe_box
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport cast_view, empty_view
+from mshadowpy._tensor.convert cimport cast_view, empty_view, transfer, wrap
 from mshadowpy._tensor.evaluate cimport keep_budget, readable
 from mshadowpy._tensor.write cimport write_value
 
@@ -30,11 +35,10 @@ cdef class Assembly:
     cdef int add(self, Layout place, Py_ssize_t offset, View source) except -1:
         if place.size == 0:
             return 0
-        if source.layout.dtype is not place.dtype:
-            source = cast_view(source, place.dtype, None)
         cdef Box* box = &self.boxes[self.count]
         cdef bint pending = is_pending(source.block)
-        if self.result.block.device == HOST and not (pending and source.block.size_bytes > STORED_FIRST_BYTES):
+        cdef bint in_place = pending and source.block.size_bytes > STORED_FIRST_BYTES
+        if self.result.block.device == HOST and source.layout.dtype is place.dtype and not in_place:
             if describe_box(box, place, source.layout):
                 box.source = readable(source)
                 box.target = readable(self.result) + offset
@@ -95,8 +99,9 @@ cdef class Mosaic:
                 piece.source, piece.model = source.layout, numbers[source.block]
                 piece.source_offset = source.offset_bytes - (<View>models[piece.model]).offset_bytes
             self.pieces.append(piece)
-        self.filling = empty_view(dense_layout(self.layout.dtype, 0, NULL, NULL), result.block.device)
-        write_value(self.filling, filling, False)
+        scalar = np.empty((), self.layout.dtype.descr)
+        call_quietly(operator.setitem, (scalar, ..., filling), None)
+        self.filling = transfer(wrap(scalar, False), result.block.device)
 
     def __call__(self, *tensors):
         cdef Py_ssize_t number

@@ -5,8 +5,11 @@ Every reducer is separable, so a window of k by k costs 2 k operations: one fold
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
+from operator import itemgetter
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -20,7 +23,7 @@ from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.views import broadcast_to, strided_view
 from mshadowpy.elementwise import add, maximum, minimum, where
-from mshadowpy.joining import frame
+from mshadowpy.joining import concatenate, frame
 from mshadowpy.nn.precision import DType, converted, dtypes_for, gradient_dtypes
 from mshadowpy.nn.windows import Index, Pair, Slide, Windows, at_least, check_rank, pair, slides
 
@@ -30,6 +33,7 @@ _FOLDS = {"max": maximum, "min": minimum, "sum": add, "mean": add}
 # Chosen with `python -m bench.features`.
 MAX_SLICES = 8  # a longer window is a view and a reduction
 CACHED_SIZE = 1 << 17  # elements; up to here, storing the first fold costs less than repeating it
+LONG_RUN = 32  # elements after an axis, from which its windows are worth writing a few at a time
 
 
 class _Pooling(Windows):
@@ -81,17 +85,31 @@ class _Pooling(Windows):
         if self.are_blocks and max(self.counts) == 1:
             axes = tuple(range(self.leading, x.ndim))
             return [templated(1)(lambda x: getattr(x, self.reducer)(axes, keepdims=True))]
+        moving = [(axis, slide) for axis, slide in enumerate(self.slides, self.leading) if slide != _each(slide.size)]
+        if self.padded and x.size > CACHED_SIZE and self.reducer != "mean" and len(moving) == 1:
+            axis, slide = moving[0]
+            if slide.kernel <= MAX_SLICES and math.prod(x.shape[axis + 1 :]) >= LONG_RUN:
+                return [self._plan_by_parts(axis, slide)]
         steps: list[Callable[[Tensor], Tensor]] = []
         if self.padded:
             widths = [(0, 0)] * self.leading + [(slide.before, slide.after) for slide in self.slides]
             steps.append(frame(x, widths, identity(_FOLDS[self.reducer].__name__, x.dtype)))
-        moving = [(axis, slide) for axis, slide in enumerate(self.slides, self.leading) if slide != _each(slide.size)]
         if len(moving) == 2 and moving[1][1].kernel > moving[1][1].stride:
             rows = moving[0][1]
             if x.size * rows.windows <= CACHED_SIZE * rows.size:  # or each tap would fold its rows again
                 steps += [templated(1)(partial(self._fold, moving[:1])), Tensor.eval]
                 moving = moving[1:]
         return [*steps, templated(1)(lambda x: self._finish(self._fold(moving, x)))]
+
+    def _plan_by_parts(self, axis: int, slide: Slide) -> Callable[[Tensor], Tensor]:
+        """Fold each window that an end cuts off by itself, and those between together, so that nothing is padded."""
+        parts: list[Any] = []
+        for taps, group in itertools.groupby(enumerate(slide.inside().T.tolist()), itemgetter(1)):
+            first, *others = (window * slide.stride - slide.before for window, _ in group)
+            part = Slide(0, sum(taps), slide.stride, 1, 0, 1 + len(others))
+            parts.append(((slice(None),) * axis + (slice(max(first, 0), None),), [(axis, part)]))
+        fold = templated(1)(lambda x: tuple(self._fold(moving, x[at]).astype(self.dtype) for at, moving in parts))
+        return lambda x: concatenate(fold(x), axis)
 
     def _fold(self, moving: list[tuple[int, Slide]], x: Tensor) -> Tensor:
         x = converted(x, self.working)

@@ -149,3 +149,13 @@ X = np.zeros((3, 4, 5))
 def test_bad_input_names_its_values(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("reducer", ["max", "sum"])
+@pytest.mark.parametrize(
+    ("channels", "size", "stride", "pad"), [(9, 5, 1, 2), (2, 5, 1, 2), (10, 4, 3, 3), (1, 3, 1, 1), (7, 2, 2, 1)]
+)
+def test_channels_of_a_large_tensor_pool_as_those_of_a_small_one(reducer, channels, size, stride, pad):
+    small = np.random.default_rng(0).integers(-100, 100, (2, channels, 1, 70), "i1")
+    expected = np.repeat(nn.channel_pool(small, reducer, size, stride, pad).numpy(), 1000, 2)
+    assert_same(nn.channel_pool(np.repeat(small, 1000, 2), reducer, size, stride, pad), expected)

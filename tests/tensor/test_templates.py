@@ -92,3 +92,12 @@ def test_a_long_chain_of_calls_stays_within_the_cap_on_graphs():
     for _ in range(2000):
         x = function(x)
     assert_same(x, np.full(3, 2000.0))
+
+
+def test_what_is_remembered_keeps_no_operand_alive():
+    before, x = ms.memory_info().in_use, ms.ones((3, 8, 211, 213), "f4").eval()
+    pooled = ms.nn.pool(x, "max", 3, 2, 1)
+    ms.eval(ms.nn.unpool(x, pooled, pooled, "max", 3, 2, 1), ms.nn.channel_pool(x, "sum", 3), ms.nn.im2col(x, 2, 1, 1),
+            ms.nn.im2col(x, 2, 2, 1), ms.FeatureMap(x, "NCHW").to("NHWC").data, ms.pad(x, 1))  # fmt: skip
+    del x, pooled
+    assert ms.memory_info().in_use - before < 1 << 18

@@ -5,7 +5,7 @@ import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from random import Random
 from types import CodeType, SimpleNamespace
@@ -18,7 +18,7 @@ import mshadowpy as ms
 from bench.fuzz import verdicts
 from bench.fuzz.calls import GROUPS, Call
 from bench.fuzz.holes import NUMBERS, Holes, Unfit
-from bench.fuzz.operands import KINDS, MAX_SIZE, USUAL_DTYPES, Operand, Placement, new_shape
+from bench.fuzz.operands import KINDS, MAX_SIZE, USUAL_DTYPES, VARYING, Operand, Placement, new_shape
 from bench.fuzz.verdicts import OPEN, Margin
 
 ERRORS = (np.exceptions.AxisError, OverflowError, ZeroDivisionError, IndexError, TypeError, ValueError)
@@ -77,6 +77,10 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic)
 
 
+def _evaluate(results: Iterable[Any]) -> None:
+    ms.eval(*(result for result in results if isinstance(result, ms.Tensor)))
+
+
 def _same_kind(ours: Exception, theirs: Exception) -> bool:
     """Of a bad shape and a bad dtype in one call, either may be found first."""
     kinds = [next((kind for kind in ERRORS if isinstance(error, kind)), type(error)) for error in (ours, theirs)]
@@ -104,9 +108,14 @@ class Program:
             operands.append(operands[0] if chance.random() < 0.25 else other)
         return operands
 
+    def _variables(self, placement: Placement) -> tuple[dict[str, Any], list[Any]]:
+        """NumPy's side of a case: its names, and the memory behind them."""
+        arguments, memories = placement.arguments(False)
+        return dict(zip(self.names, arguments, strict=True)) | placement.numbers, memories
+
     def _draw_statements(self) -> None:
         chance = self.chance
-        variables = dict(zip(self.names, Placement(chance, self.operands).arguments(False)[0], strict=True))
+        variables, _ = self._variables(Placement(chance, self.operands))
         bare = {name for name, operand in zip(self.names, self.operands, strict=True) if operand.kind == "ndarray"}
         limit = max(MAX_SIZE, variables["a"].size)
         wanted = chance.choice([1, 2, 2, 3, 3, 4, 6])
@@ -145,7 +154,7 @@ class Program:
     def source(self, count: int) -> tuple[str, list[str]]:
         """The first statements as a function, and the names that it returns. The others go after their last use."""
         statements = self.statements[:count]
-        lines, alive = [f"def program({', '.join(self.names)}):"], list(self.names)
+        lines, alive = [f"def program({', '.join([*self.names, *VARYING])}):"], list(self.names)
         for position, statement in enumerate(statements):
             alive += [statement.output] * (statement.output not in alive)
             needed = {statements[-1].output}.union(*(later.used for later in statements[position + 1 :]))
@@ -163,8 +172,7 @@ class Program:
 
     def _run_numpy(self, placement: Placement, limit: int) -> tuple[int, Any, dict[str, Any], list[Any]]:
         """Run up to the first error or margin. Return the count of statements, that ending, and what they left."""
-        arguments, memories = placement.arguments(False)
-        variables = dict(zip(self.names, arguments, strict=True))
+        variables, memories = self._variables(placement)
         for position, statement in enumerate(self.statements[:limit]):
             try:
                 allowed = statement.run(variables)
@@ -182,10 +190,10 @@ class Program:
         last = self.statements[count - 1]
         if last.odd and isinstance(ending, Exception):
             with contextlib.suppress(Exception):
-                ms.eval(*(result for result in function(*arguments) if isinstance(result, ms.Tensor)))
+                _evaluate(function(*arguments, **placement.numbers))
             return ""
         try:
-            results = dict(zip(returned, function(*arguments), strict=True))
+            results = dict(zip(returned, function(*arguments, **placement.numbers), strict=True))
         except Exception as error:
             if "pad=False" in str(error):
                 return ""
@@ -198,7 +206,7 @@ class Program:
         if self.route == "fuse" and any(isinstance(result, ms.Tensor) for result in results.values()):
             return "a tensor left a fused function"
         if self.seed % 3 == 0:
-            ms.eval(*(result for result in results.values() if isinstance(result, ms.Tensor)))
+            _evaluate(results.values())
         pairs = [(name, results[name], expected[name]) for name in list(results)[:: 1 if self.seed % 2 else -1]]
         for name, ours, theirs in (*pairs, *(("memory", *pair) for pair in zip(memories, kept, strict=True))):
             allowed = ending if last.call.writes or name == last.output else None
@@ -218,18 +226,20 @@ class Program:
                 raise Mismatch("\n".join([
                     f"seed {self.seed}, case {case}, route {self.route}, {placement.flavour} values: {fault}",
                     *(f"# {name}: {operand}, at {place}" for name, operand, place in places),
+                    f"# {placement.numbers}, twins={placement.twins}",
                     self.source(count)[0],
                 ]))  # fmt: skip
             outcome = "errors" if isinstance(ending, Exception) else "open" if ending is OPEN else "values"
             counts.update({"cases": 1, "statements": count, outcome: 1})
 
     def _heat(self, placement: Placement, count: int) -> None:
+        function, _ = self._function(count)
         for _ in range(HOT_RUNS if sum(buffer.size for buffer in placement.buffers) < 10_000 else 10):
             try:
-                results = self._function(count)[0](*placement.arguments(self.route != "fuse")[0])
+                results = function(*placement.arguments(self.route != "fuse")[0], **placement.numbers)
             except ERRORS:
                 return  # which the check will meet too
-            ms.eval(*(result for result in results if isinstance(result, ms.Tensor)))
+            _evaluate(results)
 
 
 def _line_of(error: Exception) -> int:

@@ -4,7 +4,7 @@ import math
 from random import Random
 from typing import Any
 
-from bench.fuzz.operands import USUAL_DTYPES
+from bench.fuzz.operands import USUAL_DTYPES, VARYING
 
 MISTAKES = 0.02
 NUMBERS = [
@@ -21,7 +21,6 @@ CHOICES = {
     "op": ["+", "-", "*", "+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>"],
     "compare": ["<", "<=", "==", "!=", ">", ">="],
     "ufunc": ["add", "subtract", "multiply", "divide", "less", "bitwise_or", "logical_and"],
-    "number": [f"({number})" for number in NUMBERS],
     "n": ["0", "1", "1", "2", "3", "5", "-1", "-2", "17", "-40"],
     "count": ["0", "1", "1", "2", "2", "3"],
     "counts": ["2", "1", "0", "(2, 1)", "(1, 2)", "(2, 1, 2)", "()"],
@@ -88,6 +87,9 @@ class Holes:
     def matrix(self) -> str:
         """For functions that make a square of a vector."""
         return self.main if len(self.dims) > 1 else self.small()
+
+    def number(self) -> str:
+        return self._variable(list(VARYING)) if self.chance.random() < 0.4 else f"({self.chance.choice(NUMBERS)})"
 
     def y(self) -> str:
         if self.chance.random() < 0.2:

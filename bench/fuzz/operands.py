@@ -1,4 +1,4 @@
-"""A program's arguments: a layout that stays, and data, offsets and aliasing that are drawn anew for each case."""
+"""A program's arguments: layouts that stay; and data, numbers, offsets and aliasing, drawn anew for each case."""
 
 import functools
 import math
@@ -22,6 +22,7 @@ MAX_SIZE = 150_000
 HUGE_SHAPES = [(2_100_001,), (1451, 1449), (1024, 2048), (700_001, 3), (3, 700_001), (9, 64, 61, 63)]  # stores stream
 HUGE_SHARE = 0.0005
 POOL_SIZE = 1 << 16
+VARYING: dict[str, list[float]] = {"p": [0.5, 2.0, 3.0, -1.0, 0.1, 255.0, -0.0], "q": [0, 1, 2, 3, 4, 7, -1, 100]}
 SLACK = 8  # elements, by which the offset of a view may vary
 
 
@@ -114,6 +115,8 @@ class Placement:
 
     def __init__(self, chance: Random, operands: list[Operand]) -> None:
         self.operands, self.flavour = operands, chance.choice(FLAVOURS)
+        self.numbers = {name: chance.choice(values) for name, values in VARYING.items()}
+        self.twins = chance.random() < 0.3  # whether arguments of one layout are one object
         self.buffers: list[NDArray[Any]] = []
         self.places: list[tuple[int, int]] = []  # each operand's buffer, and its start there
         span = max(operand.reach[1] for operand in operands)
@@ -132,7 +135,7 @@ class Placement:
     def arguments(self, tensors: bool) -> tuple[list[Any], list[Any]]:
         """Return new arguments, and the memory behind them, which shows every write."""
         memories: list[Any] = [buffer.copy() for buffer in self.buffers]
-        arguments = []
+        arguments: list[Any] = []
         for operand, (buffer, start) in zip(self.operands, self.places, strict=True):
             if tensors and operand.kind == "view":
                 memories[buffer] = ms.asarray(memories[buffer])
@@ -145,7 +148,8 @@ class Placement:
                 argument = ms.copy(argument) if operand.kind == "pending" else argument
             if operand.kind in ("own", "pending", "container"):
                 memories[buffer] = None  # a view of it would hide the paths for a tensor that has only one name
-            arguments.append(argument)
+            twin = self.twins and arguments and operand is self.operands[0]
+            arguments.append(arguments[0] if twin else argument)
         return arguments, [memory for memory in memories if memory is not None]
 
 

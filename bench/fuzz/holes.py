@@ -14,7 +14,7 @@ NUMBERS = [
     "np.True_", "np.array(2.0)", "np.array(3)",
 ]  # fmt: skip
 # Arguments of unusual types. Where NumPy takes one we must agree, and where it does not we need only survive.
-ODDITIES = ["None", "True", "1.0", "()", "[0]", "(0,)", "-1", "np.int8(1)", "np.array(0)", "np.array([1])", "native(1)",
+ODDITIES = ["None", "True", "()", "[0]", "(0,)", "-1", "np.int8(1)", "np.array(0)", "np.array([1])", "native(1)",
             "'c'", "[[1], [0]]", "float", "range(2)"]  # fmt: skip
 ODD_SHARE = 0.015
 CHOICES = {

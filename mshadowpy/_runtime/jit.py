@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 from collections.abc import Sequence
 
 import llvmlite
@@ -15,16 +14,10 @@ from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target, widest
 from mshadowpy._plan.passes import Pass
 from mshadowpy._runtime import disk_cache
+from mshadowpy._runtime.llvm_lock import compiling as compiling
 from mshadowpy._runtime.routine import Routine, kernel_routine
 
 SHOW_IR = int(os.environ.get("MSHADOWPY_DEBUG") or 0) > 1
-
-# llvmlite has one lock for the process, and nothing resets it after a fork; so a fork waits for a compilation.
-compiling = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release
-    )
 
 
 class Compiler:

@@ -19,7 +19,7 @@ from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering
 from mshadowpy._runtime.accelerator cimport Accelerator
 from mshadowpy._runtime.copies cimport STREAMED_BYTES
 from mshadowpy._runtime.executor cimport Job, Setup, frame_size, run_tile
-from mshadowpy._runtime.plans cimport Plan, find_plan, make_plan
+from mshadowpy._runtime.plans cimport Plan, find_plan, is_compiling, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
 from mshadowpy._runtime.recipes cimport Recipe, find_recipe, note_lowered
 from mshadowpy._runtime.threads cimport run_tiles, threads_for
@@ -87,8 +87,7 @@ cdef class Launch(Lowering):
             make_plan(self.key(), points)
             drop_void_recipes()
             return False
-        if not plan.settled and plan.is_hot(points * plan.program.point_ns):
-            plan.build(True)
+        if not plan.settled and plan.promote(points):
             return False
         if running and is_blocked(self):
             time.sleep(WAIT_SECONDS)
@@ -104,7 +103,7 @@ cdef class Launch(Lowering):
             return True
         cdef int64_t start_ns = now_ns()
         execute(self, plan, setups)
-        plan.warm(now_ns() - start_ns)
+        plan.warm(start_ns)
         return True
 
 
@@ -208,7 +207,7 @@ cdef int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols,
     """`setup` is used if it is for as many threads as can be had now, and is replaced if not."""
     cdef Job* job = &self.job
     cdef double work_ns = <double>(job.geometry.outer.length * rows * cols) * program.point_ns
-    cdef int threads = threads_for(work_ns, len(running))
+    cdef int threads = threads_for(work_ns, len(running) + is_compiling())
     cdef Py_ssize_t tile
     job.program = <PyObject*>program
     job.access_count = self.access_count

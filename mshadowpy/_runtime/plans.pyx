@@ -1,11 +1,14 @@
 """The bounded cache of plans, by key, and the choice of when to compile one."""
 
+import functools
+
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from mshadowpy._plan.codes cimport Code
+from mshadowpy._storage.system cimport now_ns
 
 from mshadowpy._plan.passes import decode
 from mshadowpy._runtime import programs
@@ -19,28 +22,62 @@ cdef enum:
     CALL_NS = 10000
     USUAL_VALUES = 48  # a larger pass takes longer to compile, so it waits longer
     AT_ONCE_NS = 40000000  # and before it first runs, if that would take longer than compiling
+    # A brief pass that takes less than this part of the program's time is one of many. Waiting for each in turn would
+    # cost more than they all save, so it is compiled in the background.
+    MINOR_SHARE = 8
+    BRIEF_NS = 1000000
 
 cdef dict plans = {}
 cdef list recent = [None] * (1 << RECENT_BITS)
 cdef str tier = None
+cdef list background_jobs = []
 
 
 @cython.final
 cdef class Plan:
     """What is known of one key."""
 
-    cdef bint is_hot(self, double work_ns) noexcept:
-        return self.heat_ns > HOT_NS * self.bulk or work_ns > AT_ONCE_NS * self.bulk
+    cdef void warm(self, int64_t start_ns) noexcept:
+        if self.heat_ns <= HOT_NS * self.bulk / 2:
+            self.warm_since_ns = start_ns
+        self.heat_ns += now_ns() - start_ns + CALL_NS
 
-    cdef void warm(self, double taken_ns) noexcept:
-        self.heat_ns += taken_ns + CALL_NS
+    cdef bint promote(self, double points) except -1:
+        cdef double work_ns = points * self.program.point_ns
+        if self.compiled is not None:
+            if not self.compiled:
+                return False
+            settle(self, self.compiled[0] or programs.build(self.described, True))
+        elif self.heat_ns <= HOT_NS * self.bulk and work_ns <= AT_ONCE_NS * self.bulk:
+            return False
+        elif work_ns < BRIEF_NS and now_ns() - self.warm_since_ns > MINOR_SHARE * self.heat_ns / 2:
+            start_compiling(self)
+        else:
+            self.compiled = []  # so that other threads go on with the executor
+            try:
+                settle(self, programs.build(self.described, True))
+            finally:
+                self.compiled = None
+        return True
 
-    cdef int build(self, bint fuse) except -1:
-        described, self.settled = self.described, self.settled or fuse
-        self.program, self.finish, self.partial_itemsizes = programs.build(described, fuse)
-        if self.settled:
-            self.described = None
-        return 0
+
+cdef int settle(Plan plan, tuple built) except -1:
+    plan.program, plan.finish, plan.partial_itemsizes = built
+    plan.settled = True
+    plan.described = plan.compiled = None
+    return 0
+
+
+cdef int start_compiling(Plan plan) except -1:
+    global background_jobs
+    from mshadowpy._runtime import background
+    background_jobs = background.waiting
+    plan.compiled = background.submit(functools.partial(programs.build, plan.described, True))
+    return 0
+
+
+cdef bint is_compiling() noexcept:
+    return len(background_jobs) > 0
 
 
 cdef Plan find_plan(const Code* codes, int count):
@@ -80,10 +117,12 @@ cdef int make_plan(bytes key, double points) except -1:
     cdef Plan plan = Plan.__new__(Plan)
     get_num_threads()
     plan.key = key
-    plan.settled = tier is not None
     plan.bulk = max(1.0, len(key) / <double>(sizeof(Code) * USUAL_VALUES)) ** 2
     plan.described = decode(key)
-    plan.build(tier == "compiler" if plan.settled else plan.is_hot(points * programs.point_ns(plan.described, False)))
+    if tier is not None or points * programs.point_ns(plan.described, False) > AT_ONCE_NS * plan.bulk:
+        settle(plan, programs.build(plan.described, tier != "executor"))
+    else:
+        plan.program, plan.finish, plan.partial_itemsizes = programs.build(plan.described, False)
     make_room()
     plans[key] = plan
     return 0

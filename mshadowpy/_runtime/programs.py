@@ -16,6 +16,7 @@ from mshadowpy._runtime.borrowed import borrow
 from mshadowpy._runtime.casts import cast_routine
 from mshadowpy._runtime.copies import copy_routine, index_routine
 from mshadowpy._runtime.folds import fold_routine
+from mshadowpy._runtime.llvm_lock import compiling
 from mshadowpy._runtime.loops import own_routine
 from mshadowpy._runtime.program import Program
 from mshadowpy._runtime.routine import Routine
@@ -35,9 +36,10 @@ DEBUG = int(os.environ.get("MSHADOWPY_DEBUG") or 0)
 def compiler() -> Compiler | None:
     """Return the compiler for this machine, or None where LLVM cannot run."""
     try:
-        from mshadowpy._runtime import jit
+        with compiling:
+            from mshadowpy._runtime import jit
 
-        return jit.host_compiler()
+            return jit.host_compiler()
     except (ImportError, OSError):
         return None
 
@@ -72,7 +74,9 @@ def _full(plan: Pass) -> list[Value]:
 
 
 def _touched_bytes(plan: Pass) -> int:
-    return sum(value.dtype.itemsize for value in _full(plan) if value.op in ("load", "store"))
+    """A step of a few elements takes the bytes between them through the cache too."""
+    accesses = [value for value in _full(plan) if value.op in ("load", "store")]
+    return sum(one.dtype.itemsize * (one.step if Step.REVERSED < one.step < Step.STRIDED else 1) for one in accesses)
 
 
 def point_ns(plan: Pass, fuse: bool) -> float:

@@ -393,6 +393,8 @@ def clip(x, /, min=None, max=None, out=None, **others):
         lowest, highest = INTEGER_RANGES[(<View>x).layout.dtype.code]
         min = None if type(min) is int and min <= lowest else min
         max = None if type(max) is int and max >= highest else max
+    if lazy and min is None and max is None and kind != c'b':
+        return by_name["positive"](x, out)
     if not lazy or (min is None and max is None):
         return run_numpy(np.clip, (x, min, max), {"out": out, **others}, True)
     if min is None or max is None:

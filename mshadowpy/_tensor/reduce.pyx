@@ -165,6 +165,16 @@ cdef View search(Statistic statistic, View x, object axis, uint64_t axes, bint k
     return result
 
 
+cdef View first_of_bools(bint wanted, View x, uint64_t axes, bint keepdims):
+    """The greatest of contiguous bools if `wanted` is true, and else the least."""
+    cdef View place = search(ARGMAX if wanted else ARGMIN, x, None, axes, False)
+    cdef Layout kept = without(x.layout, axes, keepdims)
+    cdef View result = empty_view(dense_layout(x.layout.dtype, kept.ndim, kept.shape, NULL))
+    cdef bint found = readable(x)[(<Py_ssize_t*>readable(place))[0]] != 0
+    readable(result)[0] = found
+    return result
+
+
 cdef View first_extreme(Function function, View x, uint64_t axes, bint keepdims):
     """The least position, in C order over `axes`, at which `x` is its extreme or a NaN."""
     cdef Py_ssize_t shape[MAX_DIMS]
@@ -200,7 +210,7 @@ cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint 
         return None
     if kind == c'b' and not is_pending(x.block) and x.layout.c_contiguous and x.layout.size >= LONG_SEARCH:
         if axis is None and MAX <= statistic <= ALL and x.block.device == HOST:
-            return None
+            return finish(first_of_bools(statistic == MAX or statistic == ANY, x, axes, keepdims))
     if statistic == SUM or statistic == PROD:
         if dtype is None and kind in b"biu":
             code = UINT64 if kind == c'u' else INT64

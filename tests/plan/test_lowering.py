@@ -48,10 +48,11 @@ def test_one_pass_and_no_temporaries(tier, source):
     results = build(source, operands)
     plan = ms.explain(*results)
     assert (plan.passes, plan.temporary_bytes) == (1, 0)
+    scratch = ARRAYS["x"].nbytes / 10  # a column sum keeps a row for each 16
     ms.empty_cache()
     before = bytes_in_use()
     ms.eval(*results)
-    assert sum(ms.memory_info()) - before < 1.25 * sum(result.nbytes for result in results) + 30_000
+    assert sum(ms.memory_info()) - before < 1.25 * sum(result.nbytes for result in results) + scratch
     for actual, expected in zip(results, build(source, ARRAYS), strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-12)
 

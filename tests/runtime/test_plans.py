@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from checks import assert_same, run_python
 from operands import ramp
 
 import mshadowpy as ms
-from mshadowpy._runtime import plans, programs
+from mshadowpy._runtime import background, plans, programs
 
 
 @pytest.fixture
@@ -37,6 +38,8 @@ def test_a_pass_is_compiled_once_it_has_run_often(builds):
     assert builds == [False]
     for _ in range(2000):
         (x * x + x).eval()
+    while background.waiting:  # as it may be if this process was held up
+        time.sleep(0.01)
     assert builds == [False, True]
 
 
@@ -87,3 +90,52 @@ def test_the_debug_variable_shows_passes_and_then_ir():
     """
     plain, detailed = (run_python(code, os.environ | {"MSHADOWPY_DEBUG": level}) for level in "12")
     assert ("multiply" in plain, "define void" in plain, "define void" in detailed) == (True, False, True)
+
+
+MINOR_PASS = """
+    import os, threading, time
+    from mshadowpy._runtime import programs
+    from mshadowpy._runtime.recipes import recipe_uses
+
+    builders, build = [], programs.build
+    programs.build = lambda plan, fuse: builders.append((fuse, threading.current_thread().name)) or build(plan, fuse)
+    array = np.arange(100.0)
+    x = ms.asarray(array)
+
+    def run_among_other_work(until):
+        while not until():
+            time.sleep(0.0003)
+            assert np.array_equal(x * x + x, array * array + array)
+"""
+
+
+def test_a_pass_that_is_a_small_part_of_a_program_is_compiled_in_the_background():
+    code = """
+    run_among_other_work(recipe_uses)
+    print(builders)
+    """
+    assert run_python(MINOR_PASS + code) == str([(False, "MainThread"), (True, "mshadowpy-compiler")])
+
+
+def test_what_fails_in_the_background_is_done_by_the_caller():
+    code = """
+    logged = programs.build
+    programs.build = lambda *given: logged(*given) if threading.current_thread() is threading.main_thread() else 1 / 0
+    run_among_other_work(recipe_uses)
+    print(builders)
+    """
+    assert run_python(MINOR_PASS + code) == str([(False, "MainThread"), (True, "MainThread")])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_process_can_fork_or_end_while_a_pass_is_being_compiled():
+    code = """
+    run_among_other_work(lambda: len(builders) > 1)
+    if child := os.fork():
+        print(os.waitpid(child, 0)[1])
+    else:
+        run_among_other_work(recipe_uses)
+        os._exit(0)
+    """
+    assert run_python(MINOR_PASS + code) == "0"
+    assert run_python(MINOR_PASS + "    run_among_other_work(lambda: len(builders) > 1)") == ""

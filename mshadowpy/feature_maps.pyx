@@ -14,7 +14,7 @@ from mshadowpy._tensor.tensor cimport Tensor
 from mshadowpy._tensor.caching import device_for
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import empty
-from mshadowpy._tensor.mosaic import Mosaic
+from mshadowpy._tensor.joins import Mosaic
 from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.views import strided_view
 from mshadowpy._tensor.write import assign

@@ -21,7 +21,7 @@ from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import empty, empty_like
 from mshadowpy._tensor.fallback import call_numpy
 from mshadowpy._tensor.gather import take
-from mshadowpy._tensor.mosaic import Mosaic
+from mshadowpy._tensor.joins import Mosaic
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor, add_method

@@ -19,7 +19,7 @@ from mshadowpy._storage.device import CPU
 from mshadowpy._tensor.caching import device_for, remembered
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import empty, zeros
-from mshadowpy._tensor.mosaic import Mosaic
+from mshadowpy._tensor.joins import Mosaic
 from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.views import strided_view

@@ -18,7 +18,7 @@ from mshadowpy._ops.table import identity
 from mshadowpy._tensor.caching import device_for, remembered
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import zeros
-from mshadowpy._tensor.mosaic import Mosaic
+from mshadowpy._tensor.joins import Mosaic
 from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.views import broadcast_to, strided_view

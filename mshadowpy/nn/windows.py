@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from mshadowpy._tensor.caching import remembered
 from mshadowpy._tensor.convert import adopt
 from mshadowpy._tensor.creation import empty, zeros
-from mshadowpy._tensor.mosaic import Mosaic
+from mshadowpy._tensor.joins import Mosaic
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.nn.precision import DType
 

@@ -133,7 +133,7 @@ def difference(actual: Any, expected: Any, allowed: Margin | None, strides: bool
         return next(filter(None, faults), "")
     if not isinstance(expected, np.ndarray | np.generic):
         value = actual.item() if isinstance(actual, ms.Tensor | np.generic) and not actual.ndim else actual
-        same = allowed is not None or value == expected or (value != value and expected != expected)
+        same = allowed is OPEN or value == expected or (value != value and expected != expected)
         return "" if same and type(value) is type(expected) else f"{actual!r}, not {expected!r}"
     if not isinstance(actual, ms.Tensor | np.ndarray | np.generic):
         return f"{actual!r}, not {expected!r}"

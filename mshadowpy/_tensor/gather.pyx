@@ -221,13 +221,15 @@ cdef View gather_axes(View source, list indices, int first_axis, Mode mode):
         else:
             shape[axis] = layout.shape[axis if axis < first_axis else axis - own + count]
             strides[axis] = layout.strides[axis if axis < first_axis else axis - own + count]
-    cdef list placed = [with_axes(index, first_axis + own - index.layout.ndim, ndim) for index in indices]
-    for index in placed:
-        for axis in range(first_axis, first_axis + own):
-            if not broadcasts(&shape[axis], index.layout.shape[axis]):
+    for index in indices:
+        for axis in range(index.layout.ndim):
+            if not broadcasts(&shape[first_axis + own - index.layout.ndim + axis], index.layout.shape[axis]):
                 shapes = " ".join([str((<View>each).layout.shape_tuple()) for each in indices])
                 raise IndexError(f"shape mismatch: indices could not be broadcast together with shapes {shapes}")
-    return gather(source, get_layout(layout.dtype, ndim, shape, strides), placed, first_axis, mode, MIN_GATHERED)
+    for axis in range(count):
+        index = <View>indices[axis]
+        indices[axis] = with_axes(index, first_axis + own - index.layout.ndim, ndim)
+    return gather(source, get_layout(layout.dtype, ndim, shape, strides), indices, first_axis, mode, MIN_GATHERED)
 
 
 cdef inline bint broadcasts(Py_ssize_t* extent, Py_ssize_t other) noexcept:
@@ -237,7 +239,7 @@ cdef inline bint broadcasts(Py_ssize_t* extent, Py_ssize_t other) noexcept:
 
 
 cdef inline View as_source(object x):
-    cdef View source = as_view(x, None)
+    cdef View source = <View>x if is_view(x) else as_view(x, None)
     if source.block.device != HOST and not (source.layout.aligned and is_aligned(source)):  # a GPU faults on that
         return lazy_copy(source, copy_layout(source.layout, source.layout.dtype, None))
     return source
@@ -245,7 +247,7 @@ cdef inline View as_source(object x):
 
 cdef View as_indices(str name, object indices, View source):
     """Return indices on the source's device, or None if they are no integers."""
-    cdef View index = as_view(indices, None)
+    cdef View index = <View>indices if is_view(indices) else as_view(indices, None)
     if index.layout.size == 0 and not is_view(indices) and not cnp.PyArray_Check(indices):
         index = as_int64(index)  # an empty list has no dtype of its own
     if index.layout.dtype.kind not in b"iu":
@@ -291,12 +293,13 @@ def take(x, /, indices, axis=None, out=None, mode="raise"):
     cdef View source = as_source(x), index = as_indices("take", indices, source)
     if index is None or source.layout.size == 0 or (out is not None and source.block.device == HOST):
         return run_numpy(np.take, (source, indices, axis, out, mode), None, False)
-    if mode not in MODES:
+    known = MODES.get(mode)
+    if known is None:
         raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     if source.layout.ndim == 0 or (axis is None and source.layout.ndim > 1):
         source = ravel(source, None)
     cdef View result = gather_axes(source, [index], 0 if axis is None else normalize_axis(axis, source.layout.ndim),
-                                   MODES[mode])
+                                   known)
     if out is None:
         return result if result.layout.ndim else finish(result)
     if out.shape != result.shape:

@@ -15,8 +15,8 @@ cdef enum:
     CACHED_TILE_BYTES = 1 << 17  # no larger than this
     TILES_PER_THREAD = 4  # so that a thread which starts late or runs slowly leaves its tiles to the others
     ALIGNED_COLS = 64  # tiles then start on a cache line, and only a row's last has a partial vector
-    TRANSPOSED_BYTES = 1 << 17
-    TRANSPOSED_ROWS = 32
+    TRANSPOSED_BYTES = 1 << 18
+    TRANSPOSED_ROWS = 48  # which leaves rows of 8-byte elements long enough to be streamed
     MIN_REDUCED_COLS = 128  # shorter runs of memory defeat the prefetcher
     MAX_FINELY_SPLIT = 1 << 18  # points; one thread reduces the results of their pieces
 
@@ -50,6 +50,7 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
             points = CACHED_TILE_BYTES // (program.touched_bytes + 1)
         if geometry.transposed:
             points = max(points, TRANSPOSED_BYTES // max(program.scratch_bytes, 4))
+    cdef Py_ssize_t band = points // min(rows, TRANSPOSED_ROWS) if geometry.transposed else 0
     if threads > 1:
         points = min(points, ceil_div(geometry.outer.length * rows * cols, threads * TILES_PER_THREAD))
     if geometry.cols.count > 1 and geometry.reduced != COLS:
@@ -65,7 +66,8 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
         if geometry.reduced == COLS:
             cols = min(cols, LANES_PIECE) if pieces else cols
         elif geometry.transposed and rows * cols > points:
-            cols = even_share(cols, max(points // min(rows, TRANSPOSED_ROWS), ALIGNED_COLS), CHAIN, 1)
+            # Threads get fewer rows sooner than parts of rows: each would prefetch the lines that the other writes.
+            cols = even_share(cols, max(min(band, points // min(rows, CHAIN)), ALIGNED_COLS), CHAIN, 1)
         else:
             cols = even_share(cols, points, unit, takers if rows == 1 else 1)
         if rows * cols > points:

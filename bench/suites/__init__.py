@@ -4,7 +4,7 @@ from importlib import import_module
 
 from bench.workload import Workload
 
-SUITES = ("gauntlet", "extra1", "extra2")
+SUITES = ("gauntlet", "extra1", "extra2", "extra3")
 
 
 def load_suite(suite: str) -> dict[str, Workload]:

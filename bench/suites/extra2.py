@@ -1,4 +1,4 @@
-"""Ten more expressions. They measure untuned code, so time them only after tuning on the other suites."""
+"""Ten more expressions, with short axes, slices and nested reductions."""
 
 import numpy as np
 

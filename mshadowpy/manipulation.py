@@ -31,7 +31,7 @@ array_split: Callable[..., list[Tensor]] = through_numpy(np.array_split)
 @overrides(np.reshape)
 def reshape(x: Any, /, shape: int | Sequence[int], order: str = "C", *, copy: bool | None = None) -> Tensor:
     """Return a view with another shape, or a copy where no strides can give one."""
-    return asarray(x).reshape(shape, order=order, copy=copy)
+    return as_tensor(x).reshape(shape, order=order, copy=copy)
 
 
 @overrides(np.ravel)

@@ -63,16 +63,23 @@ def _float_to_integer(x: Value, target: DType) -> Value:
     return _truncate(x, np.int64 if target in (np.int64, np.uint32) else np.int32).astype(target)
 
 
+def _round_to_odd(x: Value) -> Value:
+    """Return a float64 as a float32 whose last bit is set if any were lost, so that rounding it again is harmless."""
+    bits, lost = x.view(np.uint64), (1 << 29) - 1
+    return ((bits | ((bits & lost) + lost)) & ~bits.like(lost)).view(np.float64).astype(FLOAT32)
+
+
 def can_cast(source: DType, target: DType) -> bool:
     """Say whether `cast` covers these dtypes."""
-    # Few processors round a float64 to a float16 in one step, and two steps would round twice.
-    return has_carrier(source) and has_carrier(target) and not (source == np.float64 and target == np.float16)
+    return has_carrier(source) and has_carrier(target)
 
 
 def cast(x: Value, source: DType, target: DType) -> Value:
     """Convert a carried element of `source` to one of `target`."""
     if source == target:
         return x
+    if source == np.float64 and target == np.float16:  # which few processors do in one step
+        return narrow(_round_to_odd(x), target)
     if is_half(source) or is_half(target):  # the planner has made the other one float32
         return narrow(widen(x, source), target)
     if x.dtype.kind == "f" and target.kind in "iu":

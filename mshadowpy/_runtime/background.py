@@ -9,8 +9,10 @@ from typing import Any
 
 from mshadowpy._runtime.llvm_lock import compiling
 
-# Each job, and the list that gets its result. The first is under way.
-waiting: list[tuple[Callable[[], Any], list[Any]]] = []
+Entry = tuple[Callable[[], Any], list[Any]]  # a job, and the list that gets its result
+
+serving: list[Entry] = []  # the job that is under way
+_waiting: list[Entry] = []
 _changing = threading.RLock()
 
 
@@ -18,33 +20,38 @@ def submit(job: Callable[[], Any]) -> list[Any]:
     """Return a list that will get the job's result; or None if it fails or is given up, for the caller to do it."""
     outcome: list[Any] = []
     with _changing:
-        waiting.append((job, outcome))
-        if len(waiting) == 1:
-            try:
+        _waiting.append((job, outcome))
+        try:
+            if not serving:
                 # Not a daemon: the process must not end under a thread that is inside LLVM.
                 threading.Thread(target=_serve, name="mshadowpy-compiler", daemon=False).start()
-            except RuntimeError:
-                _give_up()
+        except RuntimeError:
+            _give_up()
     return outcome
 
 
 def _serve() -> None:
-    more = True
-    while more:
-        job, outcome = waiting[0]
+    """Only this thread records that there is one, so no interruption of `submit` can leave that record false."""
+    entry = None
+    while True:
+        with _changing:
+            if serving and serving[0] is not entry:
+                return
+            serving[:], _waiting[:] = _waiting[:1], _waiting[1:]
+            if not serving:
+                return
+            entry = job, outcome = serving[0]
         with compiling:
             try:
                 outcome.append(job() if threading.main_thread().is_alive() else None)
             except Exception:
                 outcome.append(None)
-        with _changing:
-            del waiting[0]
-            more = bool(waiting)
 
 
 def _give_up() -> None:
-    while waiting:
-        waiting.pop()[1].append(None)
+    for _, outcome in serving + _waiting:
+        outcome.append(None)
+    serving[:] = _waiting[:] = []
 
 
 def _forget_thread() -> None:

@@ -71,7 +71,7 @@ cdef int settle(Plan plan, tuple built) except -1:
 cdef int start_compiling(Plan plan) except -1:
     global background_jobs
     from mshadowpy._runtime import background
-    background_jobs = background.waiting
+    background_jobs = background.serving
     plan.compiled = background.submit(functools.partial(programs.build, plan.described, True))
     return 0
 

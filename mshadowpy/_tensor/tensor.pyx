@@ -15,7 +15,7 @@ from cpython.type cimport PyType_Check, PyType_Modified
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, is_pending, is_view
 from mshadowpy._graph.layout cimport copy_layout
-from mshadowpy._ops.dtypes cimport DType, held_dtype
+from mshadowpy._ops.dtypes cimport BFLOAT16, DType, held_dtype
 from mshadowpy._tensor.arithmetic cimport Arithmetic
 from mshadowpy._tensor.convert cimport cast_view, empty_view, export
 from mshadowpy._tensor.evaluate cimport keep_budget, store
@@ -28,7 +28,7 @@ from mshadowpy._tensor.records cimport load_record, save_record
 from mshadowpy._tensor.reduce cimport ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, reduce
 from mshadowpy._tensor.callers cimport is_shuffling, is_temporary
 from mshadowpy._tensor.views cimport (
-    complex_part, flat_to_2d, normalize_axis, ravel, reinterpret, reshape, squeeze, swap_axes, transpose
+    complex_part, flat_to_2d, in_order, normalize_axis, ravel, reinterpret, reshape, squeeze, swap_axes, transpose
 )
 from mshadowpy._tensor.write cimport check_writable, write_value
 
@@ -163,7 +163,7 @@ cdef class Tensor(Arithmetic):
 
     @property
     def T(self):
-        return transpose(self, None)
+        return kept_scalar(self, transpose(self, None))
 
     @property
     def mT(self):
@@ -275,7 +275,7 @@ cdef class Tensor(Arithmetic):
         """Return a view with another shape, or a copy where no strides can give one."""
         if not shape:
             raise TypeError("reshape takes a shape")
-        return reshape(self, shape[0] if len(shape) == 1 else shape, order, copy)
+        return kept_scalar(self, reshape(self, shape[0] if len(shape) == 1 else shape, order, copy))
 
     def ravel(self, order="C"):
         """Return the elements on one axis; as a view if they are contiguous."""
@@ -283,7 +283,7 @@ cdef class Tensor(Arithmetic):
 
     def flatten(self, order="C"):
         """Return a copy of the elements on one axis."""
-        return ravel(cast_view(self, self.layout.dtype, order), order)
+        return ravel(cast_view(in_order(self, order), self.layout.dtype, "C"), None)
 
     def flat_to_2d(self):
         """Return the view whose rows run over all axes but the last."""
@@ -292,8 +292,8 @@ cdef class Tensor(Arithmetic):
     def transpose(self, *axes):
         """Return a view with the axes in another order; reversed by default."""
         if len(axes) == 1 and (axes[0] is None or isinstance(axes[0], (tuple, list)) or np.ndim(axes[0])):
-            return transpose(self, axes[0])
-        return transpose(self, axes or None)
+            return kept_scalar(self, transpose(self, axes[0]))
+        return kept_scalar(self, transpose(self, axes or None))
 
     def swapaxes(self, axis1, axis2, /):
         """Return a view with two axes exchanged."""
@@ -307,7 +307,8 @@ cdef class Tensor(Arithmetic):
 
     def conjugate(self):
         """Return the complex conjugate."""
-        return get_function("conjugate")(self) if self.layout.dtype.kind == c'c' else self
+        copies = self.layout.dtype.kind == c'c' or self.layout.dtype.code == BFLOAT16  # as NumPy does
+        return get_function("conjugate")(self) if copies else self
 
     def conj(self):
         """Return the complex conjugate."""

@@ -6,7 +6,7 @@ from cpython.number cimport PyNumber_Index
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, Block, View, new_view
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, parse_shape
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, parse_shape, result_layout
 from mshadowpy._ops.dtypes cimport COMPLEX64, FLOAT32, DType, dtype_at
 from mshadowpy._storage.system cimport magnitude
 from mshadowpy._tensor.convert cimport as_view, copy_view
@@ -178,13 +178,22 @@ cdef View reshape(View source, object shape, object order, object copy):
     return reshape_copy(source, ndim, extents, for_padding)
 
 
+cdef View in_order(View source, object order):
+    """The view whose C order is this order of the source. For "K", a stride of 0 says nothing of its axis's place."""
+    if order is None or order == "C":
+        return source
+    cdef Layout layout = as_if_unpadded(source)
+    cdef void* operand = <void*>layout
+    if order == "K":
+        layout = result_layout("ravel", layout.dtype, &operand, 1)
+    else:
+        layout = copy_layout(layout, layout.dtype, order)
+    return transpose(source, sorted(range(layout.ndim), key=lambda axis: -layout.strides[axis]))
+
+
 cdef View ravel(View source, object order):
+    source = in_order(source, order)
     cdef Layout layout = source.layout
-    if order is not None and order != "C":
-        layout = copy_layout(as_if_unpadded(source), layout.dtype, order)
-        axes = sorted(range(layout.ndim), key=lambda axis: -layout.strides[axis])
-        source = transpose(source, axes)
-        layout = source.layout
     if layout.c_contiguous:
         return derive(source, dense_layout(layout.dtype, 1, &layout.size, NULL), 0)
     return reshape_copy(source, 1, &layout.size, as_if_unpadded(source).c_contiguous)

@@ -68,3 +68,12 @@ def test_dropping_an_imaginary_part_warns_on_the_line_that_does_it():
     with pytest.warns(np.exceptions.ComplexWarning):
         real = z.astype("f8")
     assert real.tolist() == [1]
+
+
+def test_float64_is_rounded_to_float16_once(tier):
+    halves = np.arange(0x7C01, dtype="u2").view("f2").astype("f8")
+    ties = np.append((halves[:-2] + halves[1:-1]) / 2, 65520)
+    near = np.concatenate([ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), [1e-300, 1e-40, 1e300]])
+    array = np.concatenate([near, -near, np.array([0x7FF0000000000001], "u8").view("f8")])
+    with np.errstate(all="ignore"):
+        assert_same(ms.asarray(array).astype("f2"), array.astype("f2"))

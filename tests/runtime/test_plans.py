@@ -2,7 +2,7 @@
 
 import itertools
 import os
-import time
+import threading
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from checks import assert_same, run_python
 from operands import ramp
 
 import mshadowpy as ms
-from mshadowpy._runtime import background, plans, programs
+from mshadowpy._runtime import plans, programs
 
 
 @pytest.fixture
@@ -38,8 +38,9 @@ def test_a_pass_is_compiled_once_it_has_run_often(builds):
     assert builds == [False]
     for _ in range(2000):
         (x * x + x).eval()
-    while background.waiting:  # as it may be if this process was held up
-        time.sleep(0.01)
+    for thread in threading.enumerate():  # there is one if this process was held up
+        if thread.name == "mshadowpy-compiler":
+            thread.join()
     assert builds == [False, True]
 
 

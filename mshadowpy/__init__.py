@@ -16,7 +16,6 @@ from mshadowpy import (
     gathering,
     inspection,
     joining,
-    layouts,
     manipulation,
     norms,  # noqa: F401  (it registers its overrides)
     products,
@@ -41,7 +40,6 @@ from mshadowpy.fusing import fuse
 from mshadowpy.gathering import *  # noqa: F403
 from mshadowpy.inspection import __array_namespace_info__ as __array_namespace_info__
 from mshadowpy.joining import *  # noqa: F403
-from mshadowpy.layouts import *  # noqa: F403
 from mshadowpy.manipulation import *  # noqa: F403
 from mshadowpy.products import *  # noqa: F403
 from mshadowpy.reductions import *  # noqa: F403
@@ -50,9 +48,9 @@ from mshadowpy.sorting import *  # noqa: F403
 __version__ = "0.1.0"
 __array_api_version__ = inspection.API_VERSIONS[-1]
 __all__ = [
-    "Event", "FormatError", "Stream", "Tensor", "TensorContainer", "assign", "e", "empty_cache", "eval", "explain",
-    "fuse", "get_num_threads", "inf", "load", "load_metadata", "memory_info", "nan", "newaxis", "pi", "save",
-    "set_num_threads", "synchronize",
+    "Event", "FeatureMap", "FormatError", "Stream", "Tensor", "TensorContainer", "along", "as_strided", "assign", "e",
+    "empty_cache", "eval", "explain", "fuse", "get_num_threads", "inf", "load", "load_metadata", "memory_info", "nan",
+    "newaxis", "pi", "save", "set_num_threads", "synchronize",
 ]  # fmt: skip
 __all__ += creation.__all__
 __all__ += differences.__all__
@@ -62,7 +60,6 @@ __all__ += elementwise.__all__
 __all__ += formulas.__all__
 __all__ += gathering.__all__
 __all__ += joining.__all__
-__all__ += layouts.__all__
 __all__ += manipulation.__all__
 __all__ += products.__all__
 __all__ += reductions.__all__
@@ -70,7 +67,8 @@ __all__ += sorting.__all__
 
 # These are imported on first use, to keep `import mshadowpy` short.
 _SUBMODULES = ("fft", "linalg", "nn", "random")
-_OF_DEVICES = ("Event", "Stream", "empty_cache", "memory_info", "synchronize")
+_HOMES = dict.fromkeys(("Event", "Stream", "empty_cache", "memory_info", "synchronize"), "devices")
+_HOMES |= dict.fromkeys(("FeatureMap", "along", "as_strided"), "layouts")
 
 if TYPE_CHECKING:
     from ml_dtypes import bfloat16 as bfloat16
@@ -80,20 +78,21 @@ if TYPE_CHECKING:
     from mshadowpy import nn as nn
     from mshadowpy import random as random
     from mshadowpy.devices import Event, Stream, empty_cache, memory_info, synchronize
+    from mshadowpy.layouts import FeatureMap, along, as_strided
 else:
 
     def __getattr__(name: str) -> Any:
         if name in _SUBMODULES:
             return importlib.import_module(f"{__name__}.{name}")
-        if name in _OF_DEVICES:
-            return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.devices"), name))
+        if name in _HOMES:
+            return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name))
         if name == "bfloat16":
             return importlib.import_module("ml_dtypes").bfloat16
         raise AttributeError(f"module 'mshadowpy' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_SUBMODULES, *_OF_DEVICES, "bfloat16"})
+    return sorted({*globals(), *_SUBMODULES, *_HOMES, "bfloat16"})
 
 
 _integrations.watch_imports()

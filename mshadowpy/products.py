@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from mshadowpy._delegation import (
     DECLINED,
@@ -30,7 +32,6 @@ MIN_LAZY_EINSUM = 1 << 13
 cross: GivesTensor = through_numpy(np.cross)
 inner: GivesTensor = through_numpy(np.inner)
 kron: GivesTensor = through_numpy(np.kron)
-tensordot: GivesTensor = through_numpy(np.tensordot)
 trace: GivesTensor = through_numpy(np.trace)
 vdot: GivesTensor = through_numpy(np.vdot)
 
@@ -44,7 +45,29 @@ def matmul(x1: Any, x2: Any, /, out: Any = None, **others: Any) -> Tensor:
     if out is None and not others and isinstance(x1, Tensor):
         product: Tensor = x1 @ x2
         return product
+    if _is_on_gpu(out) and not others:
+        product = x1 @ x2
+        if product.shape != out.shape:
+            raise ValueError(f"matmul: the product has shape {product.shape}, and out {out.shape}")
+        np.copyto(out, product)
+        return out
     return call_for_tensor(np.matmul, x1, x2, out=out, **others)
+
+
+@partly_overrides(np.tensordot, np.linalg.tensordot)
+def tensordot(a: Any, /, b: Any, axes: Any = 2) -> Tensor | Declined:
+    """Return the sum of products over `a`'s last and `b`'s first `axes` axes, or over two sequences of axes."""
+    if not (_is_on_gpu(a) and isinstance(b, Tensor)):
+        return DECLINED
+    pairs = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    of_a, of_b = (normalize_axis_tuple(summed, x.ndim) for summed, x in zip(pairs, (a, b), strict=True))
+    inner = [a.shape[axis] for axis in of_a]
+    if inner != [b.shape[axis] for axis in of_b]:
+        raise ValueError(f"tensordot: axes {of_a} of shape {a.shape} do not match axes {of_b} of shape {b.shape}")
+    a, b = moveaxis(a, of_a, range(-len(inner), 0)), moveaxis(b, of_b, range(len(inner)))
+    rows, cols = a.shape[: a.ndim - len(inner)], b.shape[len(inner) :]
+    product: Tensor = a.reshape(math.prod(rows), math.prod(inner)) @ b.reshape(math.prod(inner), math.prod(cols))
+    return product.reshape((*rows, *cols))
 
 
 @partly_overrides(np.outer)

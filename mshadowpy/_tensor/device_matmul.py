@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -14,9 +15,16 @@ from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.views import broadcast_to
 
 
+@functools.cache
+def _result_dtype(left: np.dtype[Any], right: np.dtype[Any]) -> np.dtype[Any]:
+    return np.matmul.resolve_dtypes((left, right, None))[-1]
+
+
 def _as_stack(x: Tensor, batch: tuple[int, ...]) -> Tensor:
     """Return matrices along one axis, in memory that cuBLAS can read: with no copy if their strides allow it."""
-    stack = broadcast_to(x.eval(), (*batch, *x.shape[-2:])).reshape(math.prod(batch), *x.shape[-2:]).eval()
+    stack = x.eval()
+    if batch:
+        stack = broadcast_to(stack, (*batch, *x.shape[-2:])).reshape(math.prod(batch), *x.shape[-2:]).eval()
     return stack if blas.can_read(stack) else stack.copy("C").eval()
 
 
@@ -37,8 +45,10 @@ def multiply_matrices(left: Tensor, right: Tensor) -> Tensor:
         raise ValueError(f"matmul: an operand has no axes: shapes {left.shape} and {right.shape}")
     if left.shape[-1] != right.shape[-2:][0]:
         raise ValueError(f"matmul: inner sizes differ, {left.shape} and {right.shape}")
-    dtype = np.matmul.resolve_dtypes((left.dtype, right.dtype, None))[-1]
+    dtype = _result_dtype(left.dtype, right.dtype)
     a, b = left.astype(dtype, copy=False), right.astype(dtype, copy=False)
+    if a.ndim == b.ndim == 2:
+        return _product(a, b, (), dtype)
     if a.ndim == b.ndim == 1 and dtype.char in "fd":
         return (a * b).sum()  # as on the CPU, and with its bits
     a, b = a if left.ndim > 1 else a[None], b if right.ndim > 1 else b[:, None]

@@ -33,6 +33,7 @@ cdef struct Matrix:
     Py_ssize_t rows, cols, row_stride, col_stride
 
 cdef object MATMUL = np.matmul
+cdef object on_device = None  # imported for the first product there
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
 
 
@@ -75,11 +76,14 @@ cdef View tiny_product(View left, View right):
 
 
 cdef object device_product(View left, View right):
+    global on_device
     if left.block.device != right.block.device:
         refuse_mixed("matmul", left.block.device, right.block.device)
-    from mshadowpy._tensor.device_matmul import multiply_matrices
+    if on_device is None:
+        from mshadowpy._tensor.device_matmul import multiply_matrices
 
-    return multiply_matrices(left, right)
+        on_device = multiply_matrices
+    return on_device(left, right)
 
 
 cdef object matmul(object a, object b):

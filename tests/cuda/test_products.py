@@ -75,6 +75,25 @@ def test_a_product_can_overwrite_its_factor(cuda):
     np.testing.assert_allclose(x.to_device("cpu"), a @ b, rtol=1e-4)
 
 
+def test_matmul_takes_out(cuda):
+    a, b = arrays((5, 3), (3, 4))
+    x, y, out = ms.asarray(a, device=cuda), ms.asarray(b, device=cuda), ms.TensorContainer((5, 4), device=cuda)
+    assert ms.matmul(x, y, out=out) is out
+    with pytest.raises(ValueError, match=r"shape \(4,\), and out \(5, 4\)"):
+        ms.matmul(x[0], y, out=out)
+    np.testing.assert_allclose(out.to_device("cpu"), a @ b, rtol=1e-4)
+
+
+@pytest.mark.parametrize("axes", [0, 1, ([0, 2], [2, 0]), (1, -2), ([2, 1, 0], [0, 1, 2])], ids=str)
+def test_tensordot_follows_numpy(device, axes):
+    a, b = arrays((2, 3, 4), (4, 3, 2), dtypes=("f8", "f8"))
+    x, y = ms.asarray(a, device=device), ms.asarray(b, device=device)
+    for actual in (ms.tensordot(x, y, axes), np.tensordot(x, y, axes), np.linalg.tensordot(x, y, axes=axes)):
+        np.testing.assert_allclose(actual.to_device("cpu"), np.tensordot(a, b, axes), rtol=1e-10, strict=True)
+    with pytest.raises(ValueError, match=r"shape"):
+        ms.tensordot(x, y, 2)
+
+
 def test_einsum_is_a_fused_sum_at_any_size(cuda):
     a, b = arrays((5, 3), (5, 3))
     actual = np.einsum("ij,ij->i", ms.asarray(a, device=cuda), ms.asarray(b, device=cuda))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from checks import BFLOAT16, REALS, assert_same, awkward_values
 from device_cases import CASES, maker, run_case
+from simulator import to_ptx, toolkit
 
 import mshadowpy as ms
 from mshadowpy._ops.table import OPERATORS
@@ -26,16 +27,8 @@ def compiled(cuda, monkeypatch):
     return texts
 
 
-def ptx_of(text):
-    from simulator import to_ptx
-
-    return to_ptx(text)
-
-
 def assembled(text, architecture="sm_90"):
-    from simulator.toolkit import assemble
-
-    return assemble(ptx_of(text), architecture)
+    return toolkit.assemble(to_ptx(text), architecture)
 
 
 def symbols(texts):
@@ -50,15 +43,15 @@ def test_a_schedule_has_the_bits_of_the_cpu_and_assembles(cuda, compiled, name):
         assert_same(actual.to_device("cpu"), expected)
     assert last == CASES[name][0].split()
     for text in compiled[-len(last) :]:
-        assert not CONTRACTED_OR_INEXACT.search(ptx_of(text))
-        assert name == "integer division" or not INTEGER_DIVISION.search(ptx_of(text))
+        assert not CONTRACTED_OR_INEXACT.search(to_ptx(text))
+        assert name == "integer division" or not INTEGER_DIVISION.search(to_ptx(text))
         assert assembled(text).local_bytes == 0
 
 
 def test_aligned_arithmetic_moves_128_bits_and_is_not_contracted(cuda, compiled):
     w, g = (maker(cuda)(4096) for _ in range(2))
     w -= 0.1 * (g + 0.01 * w)
-    (ptx,) = map(ptx_of, compiled)
+    (ptx,) = map(to_ptx, compiled)
     counts = [len(re.findall(word, ptx)) for word in (rb"ld.global.v4.[bf]32", rb"st.global.v4.[bf]32", rb"mul.rn.f32")]
     assert counts == [2, 1, 8]
     assert b"fma" not in ptx
@@ -80,7 +73,7 @@ def test_offsets_beyond_32_bits(cuda, compiled):
     assert_same(corner.max(0).to_device("cpu"), expected[:, 1:].max(0))
     wide = [text for text in compiled if "i128" in text]
     assert wide and all(assembled(text).local_bytes == 0 for text in wide)
-    assert not any(INTEGER_DIVISION.search(ptx_of(text)) for text in compiled)
+    assert not any(INTEGER_DIVISION.search(to_ptx(text)) for text in compiled)
     del rows, corner
     ms.empty_cache()
 
@@ -130,7 +123,7 @@ def test_every_operator_has_the_bits_of_the_cpu_on_awkward_values(cuda, compiled
     for name, expected in _results(actual, x, y).items():
         assert_same(actual[name].to_device("cpu"), expected)
     for text in compiled:
-        assert not CONTRACTED_OR_INEXACT.search(ptx_of(text))
+        assert not CONTRACTED_OR_INEXACT.search(to_ptx(text))
         assembled(text)
 
 

@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "simulator.h"
 
@@ -40,12 +39,13 @@ static Stream defaults[DEVICES][2], *newest;
 static struct CUctx_st contexts[DEVICES] = {{0}, {1}};
 static _Thread_local CUcontext current;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pid_t owner;
+static enum { NEW, READY, FORKED } phase;
 
+static void note_fork(void) { phase = FORKED; }
 static void unlock(int *unused) { pthread_mutex_unlock(&mutex); }
 
 #define STARTED \
-    if (owner != getpid()) return CUDA_ERROR_NOT_INITIALIZED; \
+    if (phase != READY) return CUDA_ERROR_NOT_INITIALIZED; \
     pthread_mutex_lock(&mutex); \
     __attribute__((cleanup(unlock))) int locked
 #define IN_CONTEXT STARTED; if (!current) return CUDA_ERROR_INVALID_CONTEXT
@@ -117,8 +117,8 @@ static void drain(Stream *stream) { reach(&(Mark){stream, stream->queued}); }
 
 CUresult cuInit(unsigned flags) {
     if (sim_init_status) return sim_init_status;
-    if (!owner) owner = getpid();
-    return owner == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+    if (phase == NEW && !pthread_atfork(NULL, NULL, note_fork)) phase = READY;
+    return phase == READY ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 CUresult cuGetErrorName(CUresult status, const char **text) {

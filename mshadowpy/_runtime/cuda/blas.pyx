@@ -85,29 +85,29 @@ cdef void* handle_for(Gpu gpu) except NULL:
 
 
 cdef bint describe(View stack, Factor* factor) noexcept:
-    """Say whether cuBLAS can read a stack of matrices as it lies, and how."""
+    """Say whether cuBLAS can read a matrix, or a stack of them, as it lies; and how."""
     cdef Layout layout = stack.layout
-    cdef Py_ssize_t itemsize = layout.dtype.itemsize
-    cdef Py_ssize_t pitch_bytes, stride_bytes = layout.strides[0] if layout.shape[0] > 1 else 0
-    cdef int inner, outer
-    for inner in range(2, 0, -1):
-        outer = 3 - inner
+    cdef int inner, outer, last = layout.ndim - 1
+    cdef Py_ssize_t pitch_bytes, itemsize = layout.dtype.itemsize
+    cdef Py_ssize_t stride_bytes = layout.strides[0] if last == 2 and layout.shape[0] > 1 else 0
+    for inner in range(last, last - 2, -1):
+        outer = 2 * last - 1 - inner
         pitch_bytes = layout.strides[outer] if layout.shape[outer] > 1 else layout.shape[inner] * itemsize
         if layout.shape[inner] == 1 or layout.strides[inner] == itemsize:
             if pitch_bytes >= layout.shape[inner] * itemsize and stride_bytes >= 0:
-                factor[0] = Factor(inner == 1, pitch_bytes // itemsize, stride_bytes // itemsize)
+                factor[0] = Factor(inner != last, pitch_bytes // itemsize, stride_bytes // itemsize)
                 return (<size_t>stack.block.data + stack.offset_bytes | pitch_bytes | stride_bytes) % itemsize == 0
     return False
 
 
 def can_read(View stack not None):
-    """Say whether `multiply` takes this evaluated tensor, of three axes, as it lies in memory."""
+    """Say whether `multiply` takes this evaluated tensor, of two or three axes, as it lies in memory."""
     cdef Factor factor
     return describe(stack, &factor)
 
 
 def multiply(View out not None, View left not None, View right not None):
-    """Queue the products of two stacks that it `can_read`, into a new C-contiguous tensor of their dtype."""
+    """Queue the products of two matrices or stacks that it `can_read`, into a new C-contiguous tensor of their dtype."""
     cdef Gpu gpu = <Gpu>device_at(out.block.device)
     cdef int code = out.layout.dtype.code
     if code not in DATA_TYPES:
@@ -117,7 +117,7 @@ def multiply(View out not None, View left not None, View right not None):
     cdef float[2] single_one = [1, 0]
     cdef double[2] double_one = [1, 0]
     cdef double[2] zero = [0, 0]
-    cdef int64_t rows = left.layout.shape[1], cols = right.layout.shape[2]
+    cdef int64_t rows = left.layout.shape[left.layout.ndim - 2], cols = right.layout.shape[right.layout.ndim - 1]
     cdef Factor a, b
     cdef Queue queue = gpu.current_queue()
     cdef View view
@@ -132,11 +132,11 @@ def multiply(View out not None, View left not None, View right not None):
             order(region_of(view.block), queue, view is out)
         # The GIL is kept, so no other thread can give the handle another stream between these two.
         check(cublas.set_stream(handle, queue.stream), "change its stream")
-        check(cublas.gemm(handle, b.by_columns, a.by_columns, cols, rows, left.layout.shape[2],
+        check(cublas.gemm(handle, b.by_columns, a.by_columns, cols, rows, left.layout.shape[left.layout.ndim - 1],
                           <void*>double_one if is_double else <void*>single_one,
                           right.block.data + right.offset_bytes, kind, b.pitch, b.stride,
                           left.block.data + left.offset_bytes, kind, a.pitch, a.stride,
-                          zero, out.block.data, kind, cols, rows * cols, left.layout.shape[0],
+                          zero, out.block.data, kind, cols, rows * cols, out.layout.size // (rows * cols),
                           COMPUTE_DOUBLE if is_double else COMPUTE_SINGLE, DEFAULT_ALGORITHM), "multiply")
     finally:
         gpu.context.leave(former)

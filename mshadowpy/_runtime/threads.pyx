@@ -20,7 +20,7 @@ cdef extern from "pythread.h":
 
 cdef enum:
     SPIN_NS = 100000  # an idle worker looks for a job this long, which is too short to hold up BLAS, then sleeps
-    SHARE_NS = 3500  # the least work that is worth handing to one more thread that is awake
+    SHARE_NS = 2200  # the least work that is worth handing to one more thread that is awake
     WAKE_NS = 40000  # and to one that must be woken first
     BATCH_NS = 2000  # a claim waits for the writes before it, so short tiles are claimed together
     BALANCED_NS = 20000  # a worker with less to do than this reports without looking for more

@@ -4,24 +4,23 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
-from libc.math cimport INFINITY, frexp
 
 from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole, points_to_view
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
 from mshadowpy._graph.nodes cimport map_node
 from mshadowpy._ops.dtypes cimport (
-    BOOL, FLOAT32, FLOAT64, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, is_python_number,
-    scalar_dtype
+    BOOL, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, is_python_number, scalar_dtype
 )
-from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, find_loop, uniform_loop
+from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, find_loop
 from mshadowpy._tensor.convert cimport copy_view, pending_view, wrap
 from mshadowpy._tensor.evaluate cimport keep_cap, resident
 from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.mode cimport finish
+from mshadowpy._tensor.rewrites cimport beyond_range_node, division_node, power_node
 from mshadowpy._tensor.write cimport check_writable, write_node
 
 from mshadowpy._ops.dtypes import as_code
-from mshadowpy._ops.table import CONSTANT_POWERS, OPERATORS, Operator
+from mshadowpy._ops.table import OPERATORS, Operator
 from mshadowpy._runtime.programs import can_run
 
 cnp.import_array()
@@ -45,7 +44,6 @@ cdef enum:
 cdef dict by_name = {}, by_ufunc = {}
 cdef dict INTEGER_RANGES = {as_code(name): (np.iinfo(name).min, np.iinfo(name).max) for name in "bBhHiIqQ"}
 cdef object MISSING = object()
-cdef object MAX_DIVISOR = 1 << 29
 
 
 cdef class Function(Operation):
@@ -129,16 +127,10 @@ for _ufunc in vars(np).values():
         by_ufunc[_ufunc] = register(_ufunc.__name__, _ufunc.nin, _ufunc, _ufunc)
 cdef Function WHERE = register("where", 3, None, np.where)
 cdef Function ERF = register("erf", 1, None, _eager_erf)
-cdef Function POWER = by_name["power"], MULTIPLY = by_name["multiply"], SQUARE = by_name["square"]
-cdef Function DIVIDE = by_name["divide"], MAXIMUM = by_name["maximum"], MINIMUM = by_name["minimum"]
-cdef Function REMAINDER = by_name["remainder"], BITWISE_AND = by_name["bitwise_and"]
-cdef Function RIGHT_SHIFT = by_name["right_shift"]
+cdef Function POWER = by_name["power"], MAXIMUM = by_name["maximum"], MINIMUM = by_name["minimum"]
 for _name in ("power", "divide", "floor_divide", "remainder"):
     (<Function>by_name[_name]).simplifies = True
 POWER.inspects = True
-cdef set COMPARISONS = {by_name[_name] for _name in "less less_equal greater greater_equal equal not_equal".split()}
-cdef dict REAL_POWERS = {0.5: by_name["sqrt"], -1: by_name["reciprocal"], 1: by_name["positive"]}
-REAL_POWERS.update({n: register(f"power{n}", 2, np.power, np.power) for n in CONSTANT_POWERS})
 
 
 cdef Function function_named(str name):
@@ -200,64 +192,6 @@ cdef inline Loop loop_for(Function function, PyObject** operands):
     return None if key < 0 else find_loop(function, key)
 
 
-cdef Block power_node(Loop loop, PyObject** operands, Layout layout):
-    """A power. Small whole exponents become products, and 0.5 a root, as in NumPy."""
-    cdef int code = loop.result.code
-    cdef bint real = code == FLOAT32 or code == FLOAT64
-    cdef bint whole = loop.result.kind in b"iu"
-    exponent = <object>operands[1]
-    if isinstance(exponent, View):
-        # NumPy raises for a negative one, so it must look at them now.
-        return None if whole and (<View>exponent).layout.dtype.kind == c'i' else map_node(loop, operands, layout)
-    if whole and exponent < 0:
-        return None
-    if not (real or whole) or not isinstance(<object>operands[0], View):
-        return map_node(loop, operands, layout)
-    if exponent == 2:
-        return map_node(uniform_loop(SQUARE, code), operands, layout)
-    cdef PyObject* factors[2]
-    if exponent == 3:  # two roundings, so within 2 ulp
-        square = pending_view(map_node(uniform_loop(SQUARE, code), operands, None))
-        factors[:] = [<PyObject*>square, operands[0]]
-        return map_node(uniform_loop(MULTIPLY, code), factors, layout)
-    cdef Function special = REAL_POWERS.get(exponent) if real else None
-    return map_node(loop if special is None else uniform_loop(special, code), operands, layout)
-
-
-cdef Block division_node(Function function, Loop loop, PyObject** operands, Layout layout):
-    """A quotient or remainder. By a power of two it is exactly a product, a shift or a mask, which cost far less."""
-    cdef PyObject* simpler[2]
-    cdef int exponent, code = loop.result.code
-    cdef object number, divisor = <object>operands[1]
-    if type(divisor) is not float and not (type(divisor) is int and -MAX_DIVISOR < divisor < MAX_DIVISOR):
-        return map_node(loop, operands, layout)
-    if frexp(divisor, &exponent) != 0.5 or not -100 < exponent < 100:  # so that a reciprocal is normal in float32
-        return map_node(loop, operands, layout)
-    if function is DIVIDE and (code == FLOAT32 or code == FLOAT64):
-        function, number = MULTIPLY, 1.0 / divisor
-    elif loop.result.kind not in b"iu" or exponent >= 8 * loop.result.itemsize:
-        return map_node(loop, operands, layout)
-    elif function is REMAINDER:
-        function, number = BITWISE_AND, divisor - 1
-    else:
-        function, number = RIGHT_SHIFT, exponent - 1
-    simpler[:] = [operands[0], <PyObject*>number]
-    return map_node(uniform_loop(function, code), simpler, layout)
-
-
-cdef Block beyond_range_node(Function function, PyObject** operands, Layout layout):
-    """A comparison of integers with a Python integer that their dtype cannot hold, which is as far as an infinity."""
-    cdef PyObject* widened[2]
-    cdef int position = type(<object>operands[1]) is int
-    other = <object>operands[1 - position]
-    number = <object>operands[position]
-    if type(number) is not int or not is_view(other) or (<View>other).layout.dtype.kind not in b"iu":
-        return None
-    cdef object infinity = INFINITY if number > 0 else -INFINITY
-    widened[position], widened[1 - position] = <PyObject*>infinity, <PyObject*>other
-    return map_node(loop_for(function, widened), widened, layout)
-
-
 cdef inline Block node_for(Function function, PyObject** operands, Layout layout):
     cdef Loop loop = loop_for(function, operands)
     if loop is None:
@@ -265,9 +199,9 @@ cdef inline Block node_for(Function function, PyObject** operands, Layout layout
     if function is POWER:
         return power_node(loop, operands, layout)
     if function.simplifies:
-        return division_node(function, loop, operands, layout)
+        return division_node(loop, operands, layout)
     cdef Block node = map_node(loop, operands, layout)
-    return beyond_range_node(function, operands, layout) if node is None and function in COMPARISONS else node
+    return beyond_range_node(function, operands, layout) if node is None else node
 
 
 cdef View build(Function function, PyObject** operands, Layout layout):

@@ -1,11 +1,10 @@
 """Reductions. Four fold an operation; the others are written with those and with element-wise operations."""
 
-cimport numpy as cnp
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
 from libc.stdint cimport INT16_MAX, INT32_MAX, uint64_t
 
-from mshadowpy._graph.block cimport View, is_foreign, is_pending, new_view
+from mshadowpy._graph.block cimport View, is_foreign, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, result_layout
 from mshadowpy._graph.nodes cimport index_node, map_node, reduce_node
 from mshadowpy._ops.dtypes cimport (
@@ -13,22 +12,12 @@ from mshadowpy._ops.dtypes cimport (
 )
 from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
 from mshadowpy._ops.order cimport MAX_JOINED_RUN, MIN_OWN_ROW
-from mshadowpy._runtime.arrays cimport array_at
-from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport empty_view, lazy_copy, pending_view
+from mshadowpy._tensor.convert cimport lazy_copy, pending_view
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
-from mshadowpy._tensor.evaluate cimport readable, store
+from mshadowpy._tensor.evaluate cimport store
 from mshadowpy._tensor.mode cimport finish
+from mshadowpy._tensor.search cimport are_many_bools, extreme_bool, numpy_searches_sooner, reduced_length, search
 from mshadowpy._tensor.views cimport normalize_axis, parse_axes, without
-
-cnp.import_array()
-
-cdef enum:
-    LONG_SEARCH = 4096  # bools, in which NumPy stops at the first that it finds
-    # NumPy finds an extreme in one sweep where a pass takes two, but on one thread and with a call for each row.
-    TINY_SEARCH = 256
-    SEARCHED_ROW = 48
-    MAX_SEARCHED_BYTES = 1 << 20
 
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
 cdef Function MAXIMUM = function_named("maximum"), MINIMUM = function_named("minimum")
@@ -49,15 +38,6 @@ cdef inline View converted(View x, int code):
 
 cdef inline int working_code(int code) noexcept:
     return FLOAT32 if code == FLOAT16 or code == BFLOAT16 else code
-
-
-cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
-    cdef Py_ssize_t length = 1
-    cdef int axis
-    for axis in range(layout.ndim):
-        if axes >> axis & 1:
-            length *= layout.shape[axis]
-    return length
 
 
 cdef uint64_t longest_run(Layout nominal, uint64_t axes, bint* is_last) noexcept:
@@ -139,42 +119,6 @@ cdef View variance(View x, uint64_t axes, bint keepdims, int code, double ddof):
     return mean(combine(SQUARE, deviation), axes, keepdims, code, ddof)
 
 
-cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
-    cdef Layout layout = x.layout
-    if is_pending(x.block) or x.block.device != HOST or layout.size == 0 or layout.ndim == 0:
-        return False
-    if layout.size <= TINY_SEARCH or layout.dtype.kind == c'c':
-        return True
-    if not layout.c_contiguous or not axes >> (layout.ndim - 1) or reduced_length(layout, axes) < SEARCHED_ROW:
-        return False
-    return layout.high <= MAX_SEARCHED_BYTES or layout.dtype.itemsize == 1 or layout.dtype.code == FLOAT16
-
-
-cdef View search(Statistic statistic, View x, object axis, uint64_t axes, bint keepdims):
-    """As `first_extreme`, at once."""
-    cdef Layout kept = without(x.layout, axes, keepdims)
-    cdef View result = empty_view(dense_layout(dtype_at(INT64), kept.ndim, kept.shape, NULL))
-    kept = without(result.layout, axes, False) if keepdims else result.layout
-    cdef cnp.ndarray out = array_at(readable(result), kept, True, result)
-    cdef cnp.ndarray array = array_at(readable(x), x.layout, True, x)  # NumPy would copy a read-only one
-    cdef int along = cnp.NPY_RAVEL_AXIS if axis is None else axis
-    if statistic == ARGMAX:
-        cnp.PyArray_ArgMax(array, along, out)
-    else:
-        cnp.PyArray_ArgMin(array, along, out)
-    return result
-
-
-cdef View first_of_bools(bint wanted, View x, uint64_t axes, bint keepdims):
-    """The greatest of contiguous bools if `wanted` is true, and else the least."""
-    cdef View place = search(ARGMAX if wanted else ARGMIN, x, None, axes, False)
-    cdef Layout kept = without(x.layout, axes, keepdims)
-    cdef View result = empty_view(dense_layout(x.layout.dtype, kept.ndim, kept.shape, NULL))
-    cdef bint found = readable(x)[(<Py_ssize_t*>readable(place))[0]] != 0
-    readable(result)[0] = found
-    return result
-
-
 cdef View first_extreme(Function function, View x, uint64_t axes, bint keepdims):
     """The least position, in C order over `axes`, at which `x` is its extreme or a NaN."""
     cdef Py_ssize_t shape[MAX_DIMS]
@@ -203,14 +147,13 @@ cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint 
     cdef int code = x.layout.dtype.code if dtype is None else to_dtype(dtype).code
     cdef View result
     if statistic >= ARGMAX and numpy_searches_sooner(x, axes):
-        return finish(search(statistic, x, axis, axes, keepdims))
+        return finish(search(statistic == ARGMAX, x, axis, axes, keepdims))
     if x.layout.ndim == 0 and axis is not None and type(axis) is not tuple and statistic in (MEAN, VAR, STD):
         normalize_axis(axis, 0)
     if kind == c'c' and (statistic >= VAR or dtype_at(code).kind != c'c'):
         return None
-    if kind == c'b' and not is_pending(x.block) and x.layout.c_contiguous and x.layout.size >= LONG_SEARCH:
-        if axis is None and MAX <= statistic <= ALL and x.block.device == HOST:
-            return finish(first_of_bools(statistic == MAX or statistic == ANY, x, axes, keepdims))
+    if axis is None and MAX <= statistic <= ALL and are_many_bools(x):
+        return finish(extreme_bool(statistic == MAX or statistic == ANY, x, axes, keepdims))
     if statistic == SUM or statistic == PROD:
         if dtype is None and kind in b"biu":
             code = UINT64 if kind == c'u' else INT64

@@ -1,0 +1,71 @@
+"""Extremes that NumPy's own search finds sooner than a pass does. It runs at once, on stored elements."""
+
+cimport numpy as cnp
+from libc.stdint cimport uint64_t
+
+from mshadowpy._graph.block cimport View, is_pending
+from mshadowpy._graph.layout cimport Layout, dense_layout
+from mshadowpy._ops.dtypes cimport BOOL, FLOAT16, INT64, dtype_at
+from mshadowpy._runtime.arrays cimport array_at
+from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.convert cimport empty_view
+from mshadowpy._tensor.evaluate cimport readable
+from mshadowpy._tensor.views cimport without
+
+cnp.import_array()
+
+cdef enum:
+    LONG_SEARCH = 4096  # bools, in which NumPy stops at the first that it finds
+    # NumPy finds an extreme in one sweep where a pass takes two, but on one thread and with a call for each row.
+    TINY_SEARCH = 256
+    SEARCHED_ROW = 48
+    MAX_SEARCHED_BYTES = 1 << 20
+
+
+cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
+    cdef Py_ssize_t length = 1
+    cdef int axis
+    for axis in range(layout.ndim):
+        if axes >> axis & 1:
+            length *= layout.shape[axis]
+    return length
+
+
+cdef bint are_many_bools(View x) noexcept:
+    if x.layout.dtype.code != BOOL or is_pending(x.block) or x.block.device != HOST:
+        return False
+    return x.layout.c_contiguous and x.layout.size >= LONG_SEARCH
+
+
+cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
+    cdef Layout layout = x.layout
+    if is_pending(x.block) or x.block.device != HOST or layout.size == 0 or layout.ndim == 0:
+        return False
+    if layout.size <= TINY_SEARCH or layout.dtype.kind == c'c':
+        return True
+    if not layout.c_contiguous or not axes >> (layout.ndim - 1) or reduced_length(layout, axes) < SEARCHED_ROW:
+        return False
+    return layout.high <= MAX_SEARCHED_BYTES or layout.dtype.itemsize == 1 or layout.dtype.code == FLOAT16
+
+
+cdef View search(bint greatest, View x, object axis, uint64_t axes, bint keepdims):
+    cdef Layout kept = without(x.layout, axes, keepdims)
+    cdef View result = empty_view(dense_layout(dtype_at(INT64), kept.ndim, kept.shape, NULL))
+    kept = without(result.layout, axes, False) if keepdims else result.layout
+    cdef cnp.ndarray out = array_at(readable(result), kept, True, result)
+    cdef cnp.ndarray array = array_at(readable(x), x.layout, True, x)  # NumPy would copy a read-only one
+    cdef int along = cnp.NPY_RAVEL_AXIS if axis is None else axis
+    if greatest:
+        cnp.PyArray_ArgMax(array, along, out)
+    else:
+        cnp.PyArray_ArgMin(array, along, out)
+    return result
+
+
+cdef View extreme_bool(bint greatest, View x, uint64_t axes, bint keepdims):
+    cdef View place = search(greatest, x, None, axes, False)
+    cdef Layout kept = without(x.layout, axes, keepdims)
+    cdef View result = empty_view(dense_layout(x.layout.dtype, kept.ndim, kept.shape, NULL))
+    cdef bint found = readable(x)[(<Py_ssize_t*>readable(place))[0]] != 0
+    readable(result)[0] = found
+    return result

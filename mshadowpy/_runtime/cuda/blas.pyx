@@ -107,7 +107,7 @@ def can_read(View stack not None):
 
 
 def multiply(View out not None, View left not None, View right not None):
-    """Queue the products of two matrices or stacks that it `can_read`, into a new C-contiguous tensor of their dtype."""
+    """Queue the products of matrices or stacks that it `can_read`, into a new C-contiguous tensor of their dtype."""
     cdef Gpu gpu = <Gpu>device_at(out.block.device)
     cdef int code = out.layout.dtype.code
     if code not in DATA_TYPES:

@@ -1,4 +1,4 @@
-"""`t[index]` and `t[index] = value`. Integers, slices, None and the ellipsis give views; NumPy does the rest."""
+"""`t[index]` and `t[index] = value`. Integers, slices, None and the ellipsis give views."""
 
 import operator
 
@@ -9,14 +9,14 @@ from cpython.slice cimport PySlice_GetIndicesEx
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport VALUE, View
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout, same_shape
-from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL, pack_number
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout
+from mshadowpy._ops.dtypes cimport pack_number
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view
-from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
+from mshadowpy._tensor.convert cimport copy_view, empty_view
 from mshadowpy._tensor.evaluate cimport readable, writable
-from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
+from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.gather cimport try_gather
+from mshadowpy._tensor.masks cimport is_number, read_masked, write_masked
 from mshadowpy._tensor.mode cimport finish, in_fuse
 from mshadowpy._tensor.views cimport derive
 from mshadowpy._tensor.write cimport check_writable, write_value
@@ -44,8 +44,6 @@ cdef extern from "Python.h":
         PyObject* stop
         PyObject* step
     PyObject** PySequence_Fast_ITEMS(object sequence)
-
-cdef Function WHERE = function_named("where")
 
 cdef enum Selected:
     ELEMENT
@@ -178,7 +176,9 @@ cdef object get_item(View source, object index):
     if kind == VIEW:
         return selected_view(source, &selection)
     if kind == ADVANCED:
-        taken = try_gather(source, index)
+        taken = read_masked(source, index)
+        if taken is None:
+            taken = try_gather(source, index)
         return run_numpy(operator.getitem, (source, index), None, True) if taken is None else taken
     cdef View value
     if source.block.device != HOST:
@@ -194,25 +194,6 @@ cdef object get_item(View source, object index):
     return value
 
 
-cdef inline bint is_number(object value) noexcept:
-    return isinstance(value, float) or type(value) is int or type(value) is bool or isinstance(value, cnp.number)
-
-
-cdef bint fill_masked(View target, object mask, object value, bint temporary) except -1:
-    """`target[mask] = number` as one pass, with the mask's own expression in it."""
-    if not isinstance(mask, View) or (<View>mask).layout.dtype.code != BOOL:
-        return False
-    if not same_shape((<View>mask).layout, target.layout) or not is_number(value):
-        return False
-    cdef char kind = target.layout.dtype.kind
-    cdef bint keeps_dtype = kind in b"iufc" if type(value) is int else type(value) is float and kind in b"fc"
-    keeps_dtype &= target.layout.dtype.code != BFLOAT16
-    number = value if keeps_dtype else to_numpy(as_view(value, target.layout.dtype))[()]
-    cdef PyObject* operands[3]
-    operands[:] = [<PyObject*>mask, <PyObject*>number, <PyObject*>target]
-    return apply_into(target, WHERE, operands, <View>mask if temporary else None) is not None
-
-
 cdef int set_item(View target, object index, object value, bint temporary, bint temporary_index) except -1:
     cdef Selection selection
     cdef long double packed[2]
@@ -223,7 +204,7 @@ cdef int set_item(View target, object index, object value, bint temporary, bint 
         return write_value(target, value, temporary)
     cdef Selected kind = select_quickly(target.layout, index, &selection)
     if kind == ADVANCED:
-        if not fill_masked(target, index, value, temporary_index):
+        if not write_masked(target, index, value, temporary_index):
             run_numpy(operator.setitem, (target, index, value), None, False)
     elif target.block.device != HOST:
         write_value(selected_view(target, &selection), value, temporary)

@@ -20,6 +20,7 @@ cdef enum:
     TINY_SEARCH = 256
     SEARCHED_ROW = 48
     MAX_SEARCHED_BYTES = 1 << 20
+    MAX_COPIED_BYTES = 1 << 17  # it copies what is not contiguous first
 
 
 cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
@@ -43,8 +44,10 @@ cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
         return False
     if layout.size <= TINY_SEARCH or layout.dtype.kind == c'c':
         return True
-    if not layout.c_contiguous or not axes >> (layout.ndim - 1) or reduced_length(layout, axes) < SEARCHED_ROW:
+    if not axes >> (layout.ndim - 1) or reduced_length(layout, axes) < SEARCHED_ROW:
         return False
+    if not layout.c_contiguous:
+        return layout.c_ordered and layout.size * layout.dtype.itemsize <= MAX_COPIED_BYTES
     return layout.high <= MAX_SEARCHED_BYTES or layout.dtype.itemsize == 1 or layout.dtype.code == FLOAT16
 
 

@@ -16,14 +16,6 @@ if TYPE_CHECKING:
     from mshadowpy._codegen.cuda.thread import Thread
 
 
-def _double_to_half(x: Value) -> Value:
-    """Round to float32 towards an odd last bit, which keeps all that the second rounding needs to know."""
-    single = x.astype(np.float32)
-    back, bits = single.astype(np.float64), single.view(np.uint32)
-    odd = (bits - (abs(back) > abs(x)).astype(np.uint32)) | 1
-    return casts.narrow(select((back < x) | (back > x), odd, bits).view(np.float32), np.dtype(np.float16))
-
-
 def _whole_power(base: Value, exponent: Value) -> Value:
     """Square and multiply. An exponent that might be negative never comes into a pass."""
     thread = cast("Thread", base.builder)
@@ -82,7 +74,7 @@ def has_form(loop: Loop) -> bool:
         return True
     if not _is_real(loop):
         return complexes.has_form(loop)
-    return loop.name == "cast" or (loop.name in _FURTHER and casts.kind(loop.output) in _FURTHER[loop.name][0])
+    return loop.name in _FURTHER and casts.kind(loop.output) in _FURTHER[loop.name][0]
 
 
 def define(loop: Loop, operands: Sequence[Value]) -> Value:
@@ -91,8 +83,6 @@ def define(loop: Loop, operands: Sequence[Value]) -> Value:
         return table.define(loop.name, loop.inputs, loop.output, operands)
     if not _is_real(loop):
         return complexes.define(loop, operands)
-    if loop.name == "cast":
-        return _double_to_half(*operands)
     widened = list(map(casts.widen, operands, loop.inputs))
     result = _FURTHER[loop.name][1](*widened)
     if loop.name == "sign" and loop.output.name == "bfloat16":  # which alone keeps the sign of a zero

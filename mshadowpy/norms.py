@@ -14,6 +14,8 @@ _sqrt: GivesTensor = np.sqrt  # NumPy's is quicker on the scalars under @fuse
 
 def _of_elements(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor | Declined:
     """Return the norm of the elements over axes, taken as one vector, if it is one of those that fuse."""
+    if x.dtype.kind in "biu":
+        x = x.astype(np.float64)
     if not is_real_float(x) or not x.size:
         return DECLINED
     if ord == 2:

@@ -83,7 +83,7 @@ SORTING = [
 
 # NumPy does the work of these, which grows faster than the elements do, so they stop at the middle size.
 COSTLY = [
-    "x @ y", "xp.matmul(x, y)", "xp.linalg.solve(x, r)", "xp.linalg.cholesky(x @ x.T + xp.eye(n))",
+    "x @ y", "xp.matmul(x, y)", "xp.linalg.solve(x, r)", "xp.linalg.cholesky(x + 9 * n * xp.eye(n))",
     "xp.linalg.matrix_power(x, 2)", "xp.linalg.lstsq(x, r)", "xp.linalg.multi_dot([x, y, r])",
     *(
         f"xp.linalg.{name}(x)"

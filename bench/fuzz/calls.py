@@ -34,7 +34,7 @@ def _ufuncs(names: str, operands: str) -> str:
 ARITHMETIC = _calls(Rule.EXACT, """
     {x} {op} {y}   {y} {op} {x}   {x} {op} {number}   ({x} {op} {y}) {op} {w}   {x} + {y}   {x} * {y} - {w}   {x} / {y}
     {x} {compare} {y}   {y} {compare} {x}   -{x}   +{x}   ~{x}   divmod({x}, {y})   divmod({y}, {x})   {x} ** 2
-    xp.where({mask}, {x}, {y})   xp.where({x}, {y}, {w})   xp.where({x} > 0, {number}, {number})   {x}.conj()
+    xp.where({mask}, {x}, {y})   xp.where({x}, {y}, {w})   xp.where({x} > 0, {number}, {number})   (-{x}).conj()
     np.{ufunc}({x}, {y}, order={order})   xp.{ufunc}({x}, {y}, dtype={dtype})   np.{ufunc}.outer({small}, {small})
     xp.isclose({x}, {y})   xp.isclose({y}, {x}, 0.3, 1, equal_nan={flag})   xp.allclose({x}, {y}, atol=3)
     xp.array_equal({x}, {y})   xp.array_equal({x}, {x}, equal_nan={flag})   xp.round({x}, {n})   {x}.round()

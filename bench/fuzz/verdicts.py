@@ -15,7 +15,7 @@ MATH_ULPS = 8  # our 2, and NumPy's own error
 MODERATE = 1e3
 INEXACT = "fcV"  # kinds of dtype; bfloat16's is V
 
-_finfo: Callable[[Any], np.finfo[Any]] = ml_dtypes.finfo
+_finfo: Callable[[Any], Any] = ml_dtypes.finfo
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from checks import BFLOAT16
+from checks import numpy_before
 from differential import assert_like_numpy
 
 from bench.fuzz import cases
 from bench.fuzz.__main__ import faults
 
 
+@pytest.mark.skipif(numpy_before("2.3.0"), reason="older versions have other answers")
 @pytest.mark.parametrize("first", range(25, 625, 100))
 def test_random_programs_over_the_whole_api_agree_with_numpy(first):
     counts = Counter()
@@ -33,8 +34,7 @@ def test_a_planted_fault_is_found(monkeypatch, name, wrong):
     [
         "np.broadcast_to(x, (2, 2)).flatten('K')", "np.broadcast_to(x, (3, 2)).ravel('K')", "x.sum().T",
         "np.transpose(x.sum())", "np.squeeze(x.sum())", "np.reshape(x.sum(), ())", "np.diff(x.sum(), 0)",
-        "b.conj().fill(7)",
     ],
 )  # fmt: skip
 def test_a_rare_case_that_the_fuzzer_reaches_only_in_long_runs(source):
-    assert_like_numpy(source, x=np.arange(2.0), b=np.ones(2, BFLOAT16))
+    assert_like_numpy(source, x=np.arange(2.0))

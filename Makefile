@@ -1,7 +1,7 @@
 # Every verb sets up what it needs in .venv. A machine needs only Python 3.11 or later and a C compiler.
 PYTHON ?= python3
 BIN := .venv/bin
-CYTHON_SOURCES := $(wildcard $(foreach folder,mshadowpy/* mshadowpy/*/*,$(folder)/*.pyx $(folder)/*.pxd))
+CYTHON_SOURCES := $(wildcard $(foreach folder,mshadowpy mshadowpy/* mshadowpy/*/*,$(folder)/*.pyx $(folder)/*.pxd))
 
 .NOTPARALLEL:
 .PHONY: demo test build checked lint annotate bench gpu clean

@@ -1,4 +1,5 @@
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport uint8_t, uint64_t
 
 from mshadowpy._graph.block cimport Block, Edge, View
@@ -77,3 +78,13 @@ cdef inline bint computed_before(Block block, uint64_t evaluation) noexcept:
 
 cdef inline bint outlives_pass(Block block, int visits) noexcept:
     return block.handles or visits < block.reader_count
+
+
+cdef inline void hold_blocks(Lowering lowering, bint hold) noexcept:
+    """Keep the blocks of the accesses alive while the pass runs, or let them go."""
+    cdef int position
+    for position in range(lowering.access_count):
+        if hold:
+            Py_XINCREF(lowering.accesses[position].block)
+        else:
+            Py_XDECREF(lowering.accesses[position].block)

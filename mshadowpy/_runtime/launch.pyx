@@ -9,13 +9,12 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
-from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport int64_t, uint64_t
 
 from mshadowpy._graph.block cimport MEMORY, Block, is_pending
 from mshadowpy._plan.codes cimport COLS, Code
 from mshadowpy._plan.geometry cimport Geometry, arrange
-from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering
+from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering, hold_blocks
 from mshadowpy._runtime.accelerator cimport Accelerator
 from mshadowpy._runtime.copies cimport STREAMED_BYTES
 from mshadowpy._runtime.executor cimport Job, Setup, frame_size, run_tile
@@ -126,15 +125,6 @@ cdef int execute(Launch self, Plan plan, Setup* setups) except -1:
                 give(self.buffers[self.buffer_count], self.sizes[self.buffer_count])
         hold_blocks(self, False)
     return 0
-
-
-cdef inline void hold_blocks(Launch self, bint hold) noexcept:
-    cdef int position
-    for position in range(self.access_count):
-        if hold:
-            Py_XINCREF(self.accesses[position].block)
-        else:
-            Py_XDECREF(self.accesses[position].block)
 
 
 cdef inline char* add_buffer(Launch self, Py_ssize_t size_bytes) except NULL:

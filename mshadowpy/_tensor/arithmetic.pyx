@@ -231,4 +231,4 @@ cdef class Arithmetic(View):
         return operator.index(to_numpy(on_host(self)))
 
     def __round__(self, ndigits=None):
-        return run_numpy(round, (self, ndigits), None, True)
+        return run_numpy(round, (on_host(self) if self.flags & VALUE else self, ndigits), None, True)

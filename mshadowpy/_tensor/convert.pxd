@@ -19,3 +19,4 @@ cdef View transfer(View source, int place)  # the view itself if it is there alr
 cdef View cast_view(View source, DType dtype, object order)
 cdef View as_view(object source, DType dtype)
 cdef int warn_if_lossy(DType source, DType target) except -1
+cdef Layout parts_layout(Layout layout)

@@ -15,7 +15,7 @@ from mshadowpy._graph.block cimport (
 )
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, view_of
-from mshadowpy._ops.dtypes cimport DType, find_dtype, to_dtype
+from mshadowpy._ops.dtypes cimport COMPLEX64, FLOAT32, DType, dtype_at, find_dtype, to_dtype
 from mshadowpy._ops.loops cimport cast_loop
 from mshadowpy._runtime.accelerator cimport PINNED, Accelerator, find_place, pin, place_of
 from mshadowpy._runtime.arrays cimport array_at
@@ -151,9 +151,17 @@ cdef int warn_if_lossy(DType source, DType target) except -1:
     return 0
 
 
+cdef Layout parts_layout(Layout layout):
+    """The layout of the real parts of complex numbers, or of their imaginary parts."""
+    return get_layout(dtype_at(layout.dtype.code - COMPLEX64 + FLOAT32), layout.ndim, layout.shape, layout.strides)
+
+
 cdef View cast_view(View source, DType dtype, object order):
     warn_if_lossy(source.layout.dtype, dtype)
-    return copy_view(source, copy_layout(source.layout, dtype, order))
+    cdef Layout layout = copy_layout(source.layout, dtype, order)
+    if source.layout.dtype.kind == c'c' and dtype.kind in b"iuf" and not is_pending(source.block):
+        source = new_view(source.block, parts_layout(source.layout), source.offset_bytes, 0)  # which compiles
+    return copy_view(source, layout)
 
 
 cdef cnp.ndarray native(cnp.ndarray array):

@@ -7,9 +7,9 @@ from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, Block, View, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, parse_shape, result_layout
-from mshadowpy._ops.dtypes cimport COMPLEX64, FLOAT32, DType, dtype_at
+from mshadowpy._ops.dtypes cimport DType
 from mshadowpy._storage.system cimport magnitude
-from mshadowpy._tensor.convert cimport as_view, copy_view
+from mshadowpy._tensor.convert cimport as_view, copy_view, parts_layout
 
 
 cdef int normalize_axis(object axis, int ndim) except -1:
@@ -209,9 +209,8 @@ cdef View flat_to_2d(View source):
 
 
 cdef View complex_part(View source, bint imaginary):
-    cdef Layout layout = source.layout
-    part = dtype_at(layout.dtype.code - COMPLEX64 + FLOAT32)
-    return derive(source, get_layout(part, layout.ndim, layout.shape, layout.strides), imaginary * part.itemsize)
+    cdef Layout layout = parts_layout(source.layout)
+    return derive(source, layout, imaginary * layout.dtype.itemsize)
 
 
 def broadcast_to(x, /, shape):

@@ -264,3 +264,7 @@ def test_the_inspection_api_lists_the_devices(cuda):
     assert [ms.zeros(1, device=device).device for device in info.devices()] == info.devices()
     assert info.default_device() == "cpu"
     assert info.dtypes(device=cuda) == info.dtypes()
+
+
+def test_a_scalar_rounds_to_a_python_number(device):
+    assert round(ms.asarray([1.25, 1.5], device=device).sum()) == 3

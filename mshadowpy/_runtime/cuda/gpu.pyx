@@ -6,13 +6,13 @@ import threading
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from cpython.ref cimport Py_XDECREF
 
 from mshadowpy._graph.block cimport MEMORY, Block, is_pending
 from mshadowpy._ops.loops cimport Loop
 from mshadowpy._plan.codes cimport Code
 from mshadowpy._plan.grid cimport MAX_KEY, PARTIAL_BYTES, Grid, arrange_grid
-from mshadowpy._plan.lowering cimport FILL, Access, Lowering
+from mshadowpy._plan.lowering cimport FILL, Access, Lowering, hold_blocks
 from mshadowpy._runtime.accelerator cimport Accelerator
 from mshadowpy._runtime.cuda.driver cimport Context, check, cu
 from mshadowpy._runtime.cuda.kernels cimport Kernel, Round
@@ -139,15 +139,6 @@ cdef int build(Gpu gpu, bytes described) except -1:
     from mshadowpy._runtime.cuda.compiler import compile_pass
 
     return keep_kernels(described, tuple([Kernel(gpu.context, image, code) for image, code in compile_pass(described)]))
-
-
-cdef inline void hold_blocks(Lowering lowering, bint hold) noexcept:
-    cdef int position
-    for position in range(lowering.access_count):
-        if hold:
-            Py_XINCREF(lowering.accesses[position].block)
-        else:
-            Py_XDECREF(lowering.accesses[position].block)
 
 
 cdef int run_kernels(Gpu gpu, Lowering lowering, const Grid* grid, tuple kernels) except -1:

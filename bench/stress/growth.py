@@ -11,7 +11,7 @@ import mshadowpy as ms
 from bench import machine
 
 MIB = 1 << 20
-LEVEL_BYTES = 4 * MIB  # what malloc's own slack may account for
+LEVEL_BYTES = 8 * MIB  # the bounded cache of recipes fills slowly, and takes about half of this
 BEYOND_32_BITS = 2**31 + 77
 
 

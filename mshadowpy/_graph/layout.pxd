@@ -26,7 +26,7 @@ cdef class Layout:
     cdef bint is_result  # an element-wise operation on it alone gives the same strides
     cdef bint aligned  # every stride is, for the dtype
     cdef tuple _shape_tuple
-    cdef Py_ssize_t _inline[12]
+    cdef Py_ssize_t own_dims[12]
 
     cdef tuple shape_tuple(self)
 

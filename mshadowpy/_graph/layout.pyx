@@ -25,7 +25,7 @@ cdef class Layout:
     """Where the elements of a view lie, relative to its first."""
 
     def __dealloc__(self):
-        if self.shape != self._inline:
+        if self.shape != self.own_dims:
             PyMem_Free(self.shape)
 
     cdef tuple shape_tuple(self):
@@ -106,7 +106,7 @@ cdef Layout get_layout(DType dtype, int ndim, const Py_ssize_t* shape, const Py_
     layout.size = count_elements(dtype, ndim, shape)
     layout.dtype = dtype
     layout.ndim = ndim
-    layout.shape = layout._inline
+    layout.shape = layout.own_dims
     if ndim > INLINE_DIMS:
         layout.shape = <Py_ssize_t*>PyMem_Malloc(3 * ndim * sizeof(Py_ssize_t))
         if layout.shape == NULL:

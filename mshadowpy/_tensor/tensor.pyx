@@ -15,7 +15,7 @@ from cpython.type cimport PyType_Check, PyType_Modified
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, is_pending, is_view
 from mshadowpy._graph.layout cimport copy_layout
-from mshadowpy._ops.dtypes cimport BFLOAT16, DType, held_dtype
+from mshadowpy._ops.dtypes cimport DType, held_dtype
 from mshadowpy._tensor.arithmetic cimport Arithmetic
 from mshadowpy._tensor.convert cimport cast_view, empty_view, export
 from mshadowpy._tensor.evaluate cimport keep_budget, store
@@ -307,8 +307,7 @@ cdef class Tensor(Arithmetic):
 
     def conjugate(self):
         """Return the complex conjugate."""
-        copies = self.layout.dtype.kind == c'c' or self.layout.dtype.code == BFLOAT16  # as NumPy does
-        return get_function("conjugate")(self) if copies else self
+        return get_function("conjugate")(self) if self.layout.dtype.kind == c'c' else self
 
     def conj(self):
         """Return the complex conjugate."""

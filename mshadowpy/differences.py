@@ -36,6 +36,8 @@ def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any
     """Return each element less the one before it on an axis, `n` times over."""
     t = as_tensor(x)
     ends = {name: end for name, end in (("prepend", prepend), ("append", append)) if end is not None}
+    if n == 0:
+        return t
     if ends or n < 0 or not t.ndim:
         return call_for_tensor(np.diff, t, n, axis, **ends)
     axis = normalize_axis_index(axis, t.ndim)

@@ -91,8 +91,9 @@ def nan_to_num(
     x = as_tensor(x)
     if copy is not True or x.dtype.kind not in "biuf" or not x.ndim:
         return DECLINED
+    x = x.astype(x.dtype)  # the result has the strides of a copy, which on a broadcast are not those of a ufunc
     if x.dtype.kind != "f":
-        return x.astype(x.dtype)
+        return x
     if not all(given is None or type(given) in (int, float) for given in (nan, posinf, neginf)):
         return DECLINED
     limits = np.finfo(x.dtype)

@@ -16,7 +16,7 @@ def _of_elements(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor | Dec
     """Return the norm of the elements over axes, taken as one vector, if it is one of those that fuse."""
     if x.dtype.kind in "biu":
         x = x.astype(np.float64)
-    if not is_real_float(x) or not x.size:
+    if not is_real_float(x) or not x.size or not x.ndim:
         return DECLINED
     if ord == 2:
         return _sqrt((x * x).sum(axis, keepdims=keepdims))
@@ -33,8 +33,8 @@ def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -
     x = as_tensor(x)
     rank = x.ndim if axis is None else len(axis) if type(axis) is tuple else 1
     if (ord is None and (axis is None or rank in (1, 2))) or (rank == 2 and ord == "fro"):
-        return _of_elements(x, 2, axis, keepdims) if x.ndim else DECLINED
-    return _of_elements(x, ord, axis, keepdims) if rank == 1 and x.ndim else DECLINED
+        return _of_elements(x, 2, axis, keepdims)
+    return _of_elements(x, ord, axis, keepdims) if rank == 1 else DECLINED
 
 
 @partly_overrides(np.linalg.vector_norm)

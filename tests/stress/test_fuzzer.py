@@ -34,6 +34,7 @@ def test_a_planted_fault_is_found(monkeypatch, name, wrong):
     [
         "np.broadcast_to(x, (2, 2)).flatten('K')", "np.broadcast_to(x, (3, 2)).ravel('K')", "x.sum().T",
         "np.transpose(x.sum())", "np.squeeze(x.sum())", "np.reshape(x.sum(), ())", "np.diff(x.sum(), 0)",
+        "np.diff(x, 0, 5)", "np.linalg.vector_norm(x.sum(), axis=0)", "np.nan_to_num(np.broadcast_to(x, (3, 2)))",
     ],
 )  # fmt: skip
 def test_a_rare_case_that_the_fuzzer_reaches_only_in_long_runs(source):

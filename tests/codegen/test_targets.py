@@ -41,7 +41,7 @@ def varied_passes():
     e = ms.exp(x - x.max(1, keepdims=True))
     yield plan_of(e / e.sum(1, keepdims=True))
     yield plan_of((y * y).sum(0), y.min(0))
-    yield plan_of(x.argmax(1))
+    yield plan_of((x * 2).argmax(1))
     yield plan_of(ms.sin(y) + ms.log(y), ms.tanh(x) ** x, ms.floor(y) % y)
     yield plan_of(ms.where(i // 7 > x, i % i, i << i).astype("u1"), h * h, y.astype("u8"), x.astype(ms.bfloat16))
     yield plan_of(x[:, ::-2] + matrix("u1")[:, :25] + y[:, 24::-1])

@@ -65,8 +65,10 @@ def _float_to_integer(x: Value, target: DType) -> Value:
 
 def _round_to_odd(x: Value) -> Value:
     """Return a float64 as a float32 whose last bit is set if any were lost, so that rounding it again is harmless."""
-    bits, lost = x.view(np.uint64), (1 << 29) - 1
-    return ((bits | ((bits & lost) + lost)) & ~bits.like(lost)).view(np.float64).astype(FLOAT32)
+    nearest = x.astype(FLOAT32)
+    size, near_size = abs(x), abs(nearest.astype(np.float64))
+    truncated = nearest.view(np.uint32) - (near_size > size).astype(np.uint32)
+    return (truncated | near_size.ne(size).astype(np.uint32)).view(FLOAT32)
 
 
 def can_cast(source: DType, target: DType) -> bool:
@@ -78,7 +80,7 @@ def cast(x: Value, source: DType, target: DType) -> Value:
     """Convert a carried element of `source` to one of `target`."""
     if source == target:
         return x
-    if source == np.float64 and target == np.float16:  # which few processors do in one step
+    if source == np.float64 and is_half(target):  # which few processors do in one step
         return narrow(_round_to_odd(x), target)
     if is_half(source) or is_half(target):  # the planner has made the other one float32
         return narrow(widen(x, source), target)

@@ -9,7 +9,7 @@ from mshadowpy._graph.block cimport (
 )
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, same_layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport MAX_NODES
-from mshadowpy._ops.dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, MAX_ITEMSIZE
+from mshadowpy._ops.dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, MAX_ITEMSIZE
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop
 from mshadowpy._plan.codes cimport CAST, FIRST_LOOP, FOLD, INDEX_VALUE, LOAD, STORE, Code
 from mshadowpy._plan.domain cimport (
@@ -190,9 +190,11 @@ cdef inline int cast(Lowering self, int value, int dtype) noexcept:
     cdef int source = self.dtypes[value]
     if source == dtype or value == CUT:
         return value
-    if source != FLOAT32 and dtype != FLOAT32 and not (source == FLOAT64 and dtype == FLOAT16):
-        if source in (FLOAT16, BFLOAT16) or dtype in (FLOAT16, BFLOAT16):  # through float32, as in NumPy
-            value = add_value(self, CAST, value, FLOAT32, 0, FLOAT32, self.after_fold[value])
+    # A 16-bit float pairs with float32, and is rounded from float64 too. bfloat16 reaches where float32 drops digits.
+    cdef int via = FLOAT64 if dtype == BFLOAT16 and source >= INT32 and source != FLOAT16 else FLOAT32
+    if source != FLOAT32 and dtype != FLOAT32 and not (source == FLOAT64 and dtype in (FLOAT16, BFLOAT16)):
+        if source in (FLOAT16, BFLOAT16) or dtype in (FLOAT16, BFLOAT16):
+            value = add_value(self, CAST, value, via, 0, via, self.after_fold[value])
     return add_value(self, CAST, value, dtype, 0, dtype, self.after_fold[value])
 
 

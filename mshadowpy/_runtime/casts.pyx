@@ -1,5 +1,6 @@
 """Casts of consecutive elements, with the answers of _ops/casts.py. A 16-bit float pairs only with a wider float."""
 
+from libc.math cimport fabs
 from libc.stdint cimport (
     INT32_MIN, INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 )
@@ -174,6 +175,13 @@ cdef inline uint16_t round_bfloat16(uint32_t bits) noexcept nogil:
     return (bits | 0x400000 if bits & 0x7FFFFFFF > 0x7F800000 else rounded) >> 16
 
 
+cdef inline uint32_t round_to_odd(double x) noexcept nogil:
+    cdef float nearest = <float>x
+    cdef uint32_t bits
+    memcpy(&bits, &nearest, 4)
+    return (bits - (fabs(nearest) > fabs(x))) | (nearest != x)
+
+
 cdef int cast_halves(void* source_code, char** data, const Py_ssize_t* count, const Py_ssize_t* strides,
                      void* target_code) noexcept nogil:
     cdef char* source = data[0]
@@ -185,6 +193,9 @@ cdef int cast_halves(void* source_code, char** data, const Py_ssize_t* count, co
     elif <size_t>source_code == BFLOAT16:
         for i in range(n):
             (<uint32_t*>target)[i] = <uint32_t>(<uint16_t*>source)[i] << 16
+    elif <size_t>target_code == BFLOAT16 and <size_t>source_code == FLOAT64:
+        for i in range(n):
+            (<uint16_t*>target)[i] = round_bfloat16(round_to_odd((<double*>source)[i]))
     elif <size_t>target_code == BFLOAT16:
         for i in range(n):
             (<uint16_t*>target)[i] = round_bfloat16((<uint32_t*>source)[i])

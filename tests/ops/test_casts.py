@@ -77,3 +77,13 @@ def test_float64_is_rounded_to_float16_once(tier):
     array = np.concatenate([near, -near, np.array([0x7FF0000000000001], "u8").view("f8")])
     with np.errstate(all="ignore"):
         assert_same(ms.asarray(array).astype("f2"), array.astype("f2"))
+
+
+def test_wider_numbers_are_rounded_to_bfloat16_once(tier):
+    bits = np.arange(0x7F7F, dtype="u2")
+    ties = (bits.view(BFLOAT16).astype("f8") + (bits + 1).view(BFLOAT16).astype("f8")) / 2
+    below, above = np.nextafter(ties, 0), np.nextafter(ties, np.inf)
+    for near, expected in ((below, bits), (ties, bits + bits % 2), (above, bits + 1)):
+        assert_same(ms.asarray([near, -near]).astype(BFLOAT16).view("u2"), [expected, expected | 0x8000])
+    for dtype in ("i4", "u4", "i8", "u8"):
+        assert_same(ms.full(99, 2**30 + 2**22 + 1, dtype).eval().astype(BFLOAT16), np.full(99, 2**30 + 2**23, BFLOAT16))

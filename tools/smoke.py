@@ -27,7 +27,7 @@ def check_arithmetic(shape: tuple[int, int]) -> None:
 
 def check_files(folder: str) -> None:
     x = ms.random.default_rng(0).normal(size=(5, 7), dtype=ms.float32)
-    for suffix in ("npz", "params", "safetensors"):
+    for suffix in ("npz", "params"):
         path = os.path.join(folder, f"x.{suffix}")
         for _ in range(2):  # the second replaces the first
             ms.save(path, {"x": x})

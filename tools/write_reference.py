@@ -4,8 +4,8 @@
 """
 
 import ast
+import importlib
 import inspect
-import sys
 import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -115,7 +115,7 @@ def section(title: str, module: ModuleType, names: list[str]) -> Iterator[str]:
 
 
 def page() -> str:
-    topics = {title: sys.modules[f"mshadowpy.{name}"].__all__ for name, title in TOPICS.items()}
+    topics = {title: importlib.import_module(f"mshadowpy.{name}").__all__ for name, title in TOPICS.items()}
     others = [name for name in ms.__all__ if not any(name in names for names in topics.values())]
     blocks = [HEAD]
     for title, names in ({OTHERS: others} | topics).items():

@@ -77,14 +77,23 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic)
 
 
+def _is_known_to_differ(text: str, main: Any) -> bool:
+    return bool(
+        ("logical" in text and "(2**63)" in text)  # NumPy overflows, though it needs only the truth of the number
+        or (".at(" in text and not main.flags.writeable)  # NumPy writes all the same
+        or ("clip(" in text and main.dtype.kind == "V")  # NumPy has no loop for bfloat16, and widens it
+        or re.search(r"reshape\((\w+, )?None|tri\(\w+, -1|tri\(-1", text)  # NumPy takes these by accident
+    )
+
+
 def _evaluate(results: Iterable[Any]) -> None:
     ms.eval(*(result for result in results if isinstance(result, ms.Tensor)))
 
 
 def _same_kind(ours: Exception, theirs: Exception) -> bool:
-    """Of a bad shape and a bad dtype in one call, either may be found first."""
+    """Of a bad shape and a bad dtype in one call, either may be found first: "broadcast" or "cast"."""
     kinds = [next((kind for kind in ERRORS if isinstance(error, kind)), type(error)) for error in (ours, theirs)]
-    return kinds[0] is kinds[1] or (kinds == [ValueError, TypeError] and "broadcast" in str(ours))
+    return kinds[0] is kinds[1] or ({*kinds} == {ValueError, TypeError} and "cast" in str(ours))
 
 
 class Program:
@@ -132,10 +141,8 @@ class Program:
             statement = Statement(call, text if call.writes else f"{output} = {text}", output, holes.used, holes.odd)
             if call.writes and not isinstance(variables[output], np.ndarray):
                 continue
-            if "logical" in text and "(2**63)" in text:
-                continue  # NumPy overflows, though it needs only the truth of the number
-            if ".at(" in text and not variables[output].flags.writeable:
-                continue  # NumPy writes all the same
+            if _is_known_to_differ(text, arrays[holes.main]):
+                continue
             try:
                 exec(statement.code, REFERENCE, variables)
             except Exception as error:

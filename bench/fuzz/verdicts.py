@@ -54,8 +54,8 @@ def _order_margin(rule: Rule, inputs: list[NDArray[Any]], dtypes: list[np.dtype[
         return OPEN
     if rule is Rule.SUM and whole and size * largest**2 < 2**digits:
         return Margin()
-    if digits <= 10 and size * largest**2 > MODERATE:
-        return OPEN  # NumPy accumulates in float16
+    if digits <= 10 and size * largest**2 > 2**digits:
+        return OPEN  # NumPy accumulates in 16 bits
     if not whole and any(((part != 0) & (np.abs(part) < 1 / MODERATE**2)).any() for part in parts):
         return OPEN  # a product may underflow in one order and not in another
     error = (16 + size**0.5) * 2.0**-digits / min(float(_finfo(d).eps) for d in dtypes if d.kind in INEXACT)

@@ -87,7 +87,7 @@ def main(arguments: list[str] | None = None) -> None:
     for name, choices in (("sizes", SIDES), ("dtypes", DTYPES), ("layouts", LAYOUTS), ("routes", ROUTES)):
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=list(choices))
     parser.add_argument("--samples", type=int, help=f"points for each call and size; by default {SAMPLES}")
-    parser.add_argument("--all", action="store_true", help="time every point, which takes about an hour")
+    parser.add_argument("--all", action="store_true", help="time every point, which takes hours")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--worst", type=int, default=25, help="rows in each table")
     parser.add_argument("--csv", help="a file for every point's seconds")

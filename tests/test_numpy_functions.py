@@ -33,7 +33,7 @@ LAZY = [
 # Those that we leave to NumPy, do at once, or refuse.
 OTHERS = [
     "np.copyto(a, b)", "np.copyto(a, v, where=b > 1)", "np.copyto(a, 3)", "np.copyto(a, b * 0.5)", "np.copyto(a, c)",
-    "np.copyto(a, b[::-1].astype('i1'), where=v > 1)", "np.copyto(a, a[::-1])", "np.copyto(v, v, where=a > 1)",
+    "np.copyto(a, (b[::-1] > 1).view('i1'), where=v > 1)", "np.copyto(a, a[::-1])", "np.copyto(v, v, where=a > 1)",
     "np.copyto(v, v[None, ::-1])", "np.copyto(v, v, where=(v > 1)[None])",
     "np.tril(v[0])", "np.meshgrid(v, [1, 2])", "np.meshgrid(v, v, copy=False)", "np.meshgrid(v, indexing='x')",
     "np.moveaxis(c, 3, 0)", "np.moveaxis(c, [0, 0], [1, 2])", "np.moveaxis(c, [0, 1], 2)", "np.matrix_transpose(v)",

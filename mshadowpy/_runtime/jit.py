@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import weakref
 from collections.abc import Sequence
 
 import llvmlite
@@ -18,6 +19,27 @@ from mshadowpy._runtime.llvm_lock import compiling as compiling
 from mshadowpy._runtime.routine import Routine, kernel_routine
 
 SHOW_IR = int(os.environ.get("MSHADOWPY_DEBUG") or 0) > 1
+
+
+class _LoadedCode:
+    """Machine code, which is freed when the last routine that uses it is dropped."""
+
+    def __init__(self, code: bytes, machine: llvm.TargetMachine) -> None:
+        with llvm.parse_assembly("") as empty:  # the engine compiles nothing itself
+            self._engine = llvm.create_mcjit_compiler(empty, machine)
+            self._engine.remove_module(empty)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        # Left to llvmlite, freeing it would enter LLVM without the lock that a fork waits for.
+        weakref.finalize(self, _close, self._engine).atexit = False
+
+    def address(self, symbol: str) -> int:
+        return int(self._engine.get_function_address(symbol))
+
+
+def _close(engine: llvm.ExecutionEngine) -> None:
+    with compiling:
+        engine.close()
 
 
 class Compiler:
@@ -43,13 +65,8 @@ class Compiler:
             print(text, file=sys.stderr)
         code = disk_cache.fetch(f"{llvmlite.__version__} {self.target}\n{text}", lambda: self.machine_code(text))
         with compiling:
-            # The engine owns the code, and frees it when the last routine is dropped. It compiles nothing itself.
-            empty = llvm.parse_assembly("")
-            engine = llvm.create_mcjit_compiler(empty, self._llvm_target.create_target_machine(opt=0, jit=True))
-            engine.remove_module(empty)
-            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-            engine.finalize_object()
-            return [kernel_routine(engine.get_function_address(symbol), engine, itemsize) for symbol in symbols]
+            loaded = _LoadedCode(code, self._llvm_target.create_target_machine(opt=0, jit=True))
+            return [kernel_routine(loaded.address(symbol), loaded, itemsize) for symbol in symbols]
 
     def kernels(self, plans: Sequence[Pass], brief: bool = False) -> dict[Pass, Routine]:
         """Compile passes together."""

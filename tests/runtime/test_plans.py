@@ -140,3 +140,21 @@ def test_a_process_can_fork_or_end_while_a_pass_is_being_compiled():
     """
     assert run_python(MINOR_PASS + code) == "0"
     assert run_python(MINOR_PASS + "    run_among_other_work(lambda: len(builders) > 1)") == ""
+
+
+def test_llvm_is_entered_only_under_the_lock_that_a_fork_waits_for():
+    code = """
+        import gc
+        from llvmlite.binding import ffi
+        from mshadowpy._runtime import plans
+        from mshadowpy._runtime.llvm_lock import compiling
+
+        held = set()
+        ffi.register_lock_callback(lambda: held.add(compiling._is_owned()), lambda: None)
+        for _ in range(2):  # the second round frees the first one's code
+            plans.force_tier("compiler")
+            ms.exp(ms.ones(99) * 2).eval()
+        gc.collect()
+        print(held)
+    """
+    assert run_python(code, os.environ | {"MSHADOWPY_CACHE_DIR": ""}) == "{True}"

@@ -30,7 +30,6 @@ cdef enum:
     KEEP_GIL_BYTES = 1 << 16
     TILE_BYTES = 1 << 16
     MIN_SHARE_BYTES = 2048  # of one box in one tile, on average
-    BYTES_PER_NS = 16
 
 cdef struct Job:
     const Box* boxes

@@ -54,16 +54,6 @@ cdef enum:
     STREAMED_ROW_BYTES = 1024  # the lines at the ends of a shorter row would be much of it
     MAX_WAYS = 4  # of a weave
 
-cdef struct Pair:
-    uint64_t low, high
-
-ctypedef fused word:
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
-    Pair
-
 ctypedef fused scalar:
     uint8_t
     uint16_t

@@ -4,14 +4,13 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout
-from mshadowpy._runtime.boxes cimport Axis, advance, append_axis, share_among
+from mshadowpy._runtime.boxes cimport BYTES_PER_NS, Axis, advance, append_axis, share_among
 from mshadowpy._runtime.threads cimport run_tiles
 from mshadowpy._storage.system cimport atomic_exchange, ceil_div
 
 # Chosen with `python -m bench.features`.
 cdef enum:
     SCANNED_BYTES = 1 << 16  # in one tile
-    BYTES_PER_NS = 16
     PICKS_PER_TILE = 8192
 
 cdef double PICK_NS = 0.6

@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 from mshadowpy._graph.block cimport View, is_view
 from mshadowpy._graph.layout cimport Layout, dense_layout, same_shape
 from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL
+from mshadowpy._runtime.copies cimport Pair, word
 from mshadowpy._storage.memory cimport HOST
 from mshadowpy._tensor.convert cimport as_view, empty_view, wrap
 from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
@@ -18,16 +19,6 @@ cnp.import_array()
 
 cdef enum:
     GROUP = 8  # elements whose flags are tested together, for a run that is all true or all false
-
-cdef struct Pair:
-    uint64_t low, high
-
-ctypedef fused word:
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
-    Pair
 
 cdef Function WHERE = function_named("where")
 

@@ -13,7 +13,8 @@ from mshadowpy._graph.block cimport View, is_view
 from mshadowpy._graph.layout cimport Layout, copy_layout
 from mshadowpy._ops.dtypes cimport FLOAT32, FLOAT64, INT8, INT64, UINT64, dtype_at
 from mshadowpy._ops.loops cimport uniform_loop
-from mshadowpy._runtime.boxes cimport share_among
+from mshadowpy._runtime.boxes cimport BYTES_PER_NS, share_among
+from mshadowpy._runtime.loops cimport real
 from mshadowpy._runtime.routine cimport Call, Operand, Routine
 from mshadowpy._runtime.threads cimport run_tiles
 from mshadowpy._storage.memory cimport HOST
@@ -33,14 +34,9 @@ cdef enum:
     MIN_ROW = 2  # NumPy has a quick loop for single elements
     BATCH = 256
     ROW_NS = 2
-    BYTES_PER_NS = 16
 
 cdef tuple FOLDS = ("add", "subtract", "multiply", "maximum", "minimum")
 cdef Function ADD = function_named("add")
-
-ctypedef fused real:
-    float
-    double
 
 cdef struct Scatter:
     const Call* call  # NULL for a sum of floats, which is the usual case and is worth a loop in line

@@ -1,5 +1,6 @@
 """Whether a result is NumPy's. A wrong result does not score."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,14 @@ def as_tuple(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
-def fault(result: Any, expected: list[NDArray[Any]], exact: bool) -> str:
-    """What is wrong with `result`, or nothing."""
+def fault(result: Any, expected: list[NDArray[Any]], exact: bool, as_array: Callable[..., Any] = np.asarray) -> str:
+    """What is wrong with `result`, or nothing. `as_array` gives it the type of the expected arrays."""
     results = as_tuple(result)
     if len(results) != len(expected):
         return f"{len(results)} results, NumPy gives {len(expected)}"
     for value, wanted in zip(results, expected, strict=True):
         # numba returns a scalar of any precision as a Python float.
-        actual = np.asarray(value, wanted.dtype if type(value) is float else None)
+        actual = as_array(value, wanted.dtype if type(value) is float else None)
         if (actual.dtype, actual.shape) != (wanted.dtype, wanted.shape):
             return f"{actual.dtype}{list(actual.shape)}, NumPy gives {wanted.dtype}{list(wanted.shape)}"
         if wrong := _wrong_elements(actual, wanted, exact):

@@ -2,6 +2,8 @@
 
 Each engine has its own process. A batch of calls is queued and then waited for, so a small case measures the host's
 time for a call, and a large one the GPU's. The copy ceiling is the most bytes a second that any engine negates.
+Small results are checked against NumPy's. Large inputs are drawn on the GPU; mshadowpy's results are then checked
+against its own on the CPU, and the peers' against mshadowpy's.
 """
 
 import argparse
@@ -17,18 +19,21 @@ from timeit import Timer
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+import mshadowpy as ms
 from bench import engines
 from bench.check import as_tuple, fault
 from bench.engines import Case
+from bench.report import Table
 from bench.results import size_label, time_label
 from bench.suites import load_suite
 from bench.timing import BATCH_SECONDS, BATCHES, Call
 from bench.workload import Array, Draw, Namespace, Workload, f32, vectors, workload
 
 WORKLOADS = list(load_suite("gauntlet").values())
-SIZES = (10**3, 2**14, 10**5, 10**7, 2**28)
-LARGEST_FOR_NUMPY = 10**7  # larger results are checked against mshadowpy's on the CPU
+SIZES = (10**3, 10**5, 10**7, 2**28)
+LARGEST_FOR_NUMPY = 10**5
 OURS = "mshadowpy"
 
 
@@ -38,9 +43,22 @@ def ceiling(xp: Namespace, x: Array) -> Array:
 
 
 class Engine(NamedTuple):
-    prepare: Callable[[Case], Call]
+    prepare: Callable[[Case], Call]  # the inputs are mshadowpy's tensors, on the device
     wait: Callable[[Any], Any]  # given the last result
-    to_host: Callable[[Any], Any]
+    free_memory: Callable[[], Any]
+
+
+class DeviceDraw(Draw):
+    """Inputs that are drawn on a device. The host would take seconds for each."""
+
+    def __init__(self, size: int, device: str) -> None:
+        self.size, self._device, self._rng = size, device, ms.random.default_rng(size)
+
+    def uniform(self, dtype: DTypeLike, *shape: int) -> Array:
+        return (self._rng.random(shape, dtype, device=self._device) + 0.25).eval()
+
+    def integers(self, dtype: DTypeLike, low: int, high: int, *shape: int) -> Array:
+        return self._rng.integers(low, high, shape, dtype, device=self._device).eval()
 
 
 class Timing(NamedTuple):
@@ -56,16 +74,13 @@ def _call(function: Callable[..., Any], arrays: list[Any], template: str = "resu
 
 
 def _mshadowpy(device: str) -> Engine:
-    import mshadowpy as ms
-
     (ms.ones(8, device=device) + 1).tolist()  # starting CUDA and LLVM is no part of a first call
 
     def prepare(case: Case) -> Call:
         template = "result = finish(*f({}))" if case.several else "result = f({}).eval()"
-        tensors = [ms.asarray(x, device=device) for x in case.inputs]
-        return _call(case.workload.function, [ms, *tensors], template, finish=ms.eval)
+        return _call(case.workload.function, [ms, *case.inputs], template, finish=ms.eval)
 
-    return Engine(prepare, lambda _: ms.synchronize(device), lambda x: x.to_device("cpu"))
+    return Engine(prepare, lambda _: ms.synchronize(device), ms.empty_cache)
 
 
 def _cupy(device: str, fused: bool) -> Engine:
@@ -78,10 +93,10 @@ def _cupy(device: str, fused: bool) -> Engine:
         def function(*arrays: Array) -> Any:
             return case.workload.function(cupy, *arrays)
 
-        arrays = [cupy.asarray(x) for x in case.inputs]
+        arrays = [cupy.from_dlpack(x).copy() for x in case.inputs]
         return _call(cupy.fuse(function), arrays) if fused else _call(case.workload.function, [cupy, *arrays])
 
-    return Engine(prepare, lambda _: cupy.cuda.Device().synchronize(), cupy.asnumpy)
+    return Engine(prepare, lambda _: cupy.cuda.Device().synchronize(), cupy.get_default_memory_pool().free_all_blocks)
 
 
 def _torch(device: str, name: str) -> Engine:
@@ -89,11 +104,10 @@ def _torch(device: str, name: str) -> Engine:
     import torch
 
     def prepare(case: Case) -> Call:
-        with torch.device(device):
-            return calls_for(case)[0]
+        return calls_for(Case(case.workload, list(map(torch.from_dlpack, case.inputs)), case.expected))[0]
 
     torch.ones(8, device=device)
-    return Engine(prepare, lambda _: torch.get_device_module(device).synchronize(device), torch.Tensor.cpu)
+    return Engine(prepare, lambda _: torch.cuda.synchronize(device), torch.cuda.empty_cache)
 
 
 def _jax(device: str) -> Engine:
@@ -101,13 +115,13 @@ def _jax(device: str) -> Engine:
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    kind, _, number = device.partition(":")
-    place = jax.devices(kind)[int(number or 0)]
+    (jax.numpy.from_dlpack(ms.ones(8, device=device)) + 1).block_until_ready()
 
     def prepare(case: Case) -> Call:
-        return _call(jax.jit(partial(case.workload.function, jax.numpy)), jax.device_put(case.inputs, place))
+        arrays = jax.block_until_ready([jax.numpy.from_dlpack(x).copy() for x in case.inputs])
+        return _call(jax.jit(partial(case.workload.function, jax.numpy)), arrays)
 
-    return Engine(prepare, jax.block_until_ready, np.asarray)
+    return Engine(prepare, jax.block_until_ready, lambda: None)
 
 
 ENGINES: dict[str, Callable[[str], Engine]] = {
@@ -120,13 +134,17 @@ ENGINES: dict[str, Callable[[str], Engine]] = {
 }
 
 
-def _draw(workload: Workload, size: int) -> Case:
+def _draw(workload: Workload, size: int, device: str, reference: str) -> Case:
+    """A case on the device. Large results are expected to be mshadowpy's on the `reference` device."""
     if size <= LARGEST_FOR_NUMPY:
-        return Case.draw(workload, size)
-    import mshadowpy as ms
-
-    inputs = workload.inputs(Draw(size))
-    return Case(workload, inputs, [np.asarray(x) for x in as_tuple(workload.function(ms, *map(ms.asarray, inputs)))])
+        case = Case.draw(workload, size)
+        inputs, expected = case.inputs, case.expected
+    else:
+        inputs = workload.inputs(DeviceDraw(size, device))
+        expected = as_tuple(ms.eval(*as_tuple(workload.function(ms, *(x.to_device(reference) for x in inputs)))))
+    inputs, expected = ([ms.asarray(x, device=device) for x in arrays] for arrays in (inputs, expected))
+    ms.synchronize(device)
+    return Case(workload, inputs, expected)
 
 
 def _time(engine: Engine, case: Case, exact: bool) -> Timing:
@@ -143,7 +161,7 @@ def _time(engine: Engine, case: Case, exact: bool) -> Timing:
 
     last = compile(call.statement, "<call>", "exec")
     first_seconds, result = batch(1)
-    if wrong := fault(tuple(map(engine.to_host, as_tuple(result))), case.expected, exact):
+    if wrong := fault(result, case.expected, exact, lambda x, _: ms.from_dlpack(x)):
         return Timing(failure=wrong)
     del result
     calls = 2
@@ -160,16 +178,21 @@ def measure(name: str, device: str, cases: list[tuple[str, int]]) -> dict[tuple[
     for key in cases:
         workload = workloads[key[0]]
         try:
-            timings[key] = _time(engine, _draw(workload, key[1]), workload.exact and name == OURS)
+            case = _draw(workload, key[1], device, "cpu" if name == OURS else device)
+            timings[key] = _time(engine, case, workload.exact and name == OURS)
+            del case
         except Exception as error:
             timings[key] = Timing(failure=f"{type(error).__name__}: {str(error).strip()[:80]!r}")
+        if key[1] > LARGEST_FOR_NUMPY:
+            engine.free_memory()
+            ms.empty_cache()
         print(
             name, key[0], size_label(key[1]), timings[key].failure or time_label(timings[key].seconds), file=sys.stderr
         )
     return timings
 
 
-def render(found: dict[str, dict[tuple[str, int], Timing]]) -> str:
+def render(found: dict[str, dict[tuple[str, int], Timing]], markdown: bool = False) -> str:
     """A table of the time for a call, and of how mshadowpy stands against the fastest peer and the ceiling."""
     copies = [each for timings in found.values() for key, each in timings.items() if key[0] == ceiling.name]
     rate = max((each.moved_bytes / each.seconds for each in copies if each.seconds), default=np.nan)
@@ -185,15 +208,14 @@ def render(found: dict[str, dict[tuple[str, int], Timing]]) -> str:
                 f"{share:.0%}",
                 time_label(ours.first_seconds),
             )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
+    table = Table(f"Copy ceiling: {rate / 1e9:,.0f} GB/s", rows[0], rows[1:])
     failures = [
         f"{name}, {key[0]} {size_label(key[1])}: {each.failure}"
         for name, timings in found.items()
         for key, each in timings.items()
         if each.failure
     ]
-    return "\n".join([*lines, f"Copy ceiling: {rate / 1e9:,.0f} GB/s.", *failures])
+    return "\n".join([table.render(markdown), *failures])
 
 
 def main() -> int:
@@ -203,6 +225,7 @@ def main() -> int:
     parser.add_argument("--workloads", nargs="+", choices=names, default=names)
     parser.add_argument("--sizes", nargs="+", type=lambda text: int(float(text)), default=SIZES)
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
+    parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
     options = parser.parse_args()
     cases = [
         (ceiling.name, max(options.sizes)),
@@ -217,7 +240,7 @@ def main() -> int:
                 print(f"{name} cannot run on {options.device}: {error}", file=sys.stderr)
         if OURS not in found:
             return 1
-    print(render(found))
+    print(render(found, options.markdown))
     return int(any(each.failure for each in found[OURS].values()))
 
 

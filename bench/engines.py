@@ -155,7 +155,7 @@ def _torch(compiled: bool) -> Prepare:
         if compiled:
             torch.compiler.reset()  # or each call would try the guards of the other sizes too
             function = torch.compile(function, fullgraph=True, dynamic=False)
-        return [_call("result = f({})", function, [xp, *map(torch.tensor, case.inputs)])]
+        return [_call("result = f({})", function, [xp, *(torch.asarray(x, copy=True) for x in case.inputs)])]
 
     return prepare
 

@@ -2,15 +2,17 @@
 
 import argparse
 import sys
+from contextlib import ExitStack, closing
 from datetime import datetime
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 from bench import report, results
 from bench.engines import ENGINES, OURS, PEERS, Unavailable
 from bench.results import Measurement, size_label, time_label
 from bench.suites import SUITES, load_suite
-from bench.worker import measure
+from bench.worker import Worker
 
 SIZES = (10**3, 10**5, 10**7)
 SMALLEST_SIZE = 100  # below it, some workloads' shapes are empty
@@ -23,14 +25,18 @@ def main() -> int:
     found = {(m.workload, m.size, m.engine): m for m in saved if m.suite == options.suite and m.engine in PEERS}
     run = datetime.now().astimezone().isoformat(" ", "seconds")
     skipped = []
-    for engine in options.engines:
-        try:
-            for done, m in enumerate(measure(engine, options.suite, cases, run), 1):
-                found[m.workload, m.size, engine] = m
-                _show_progress(m, done, len(cases))
-        except Unavailable as reason:
-            skipped.append(f"Skipped {engine}: {reason}.")
-            print(skipped[-1], file=sys.stderr)
+    with ExitStack() as stack:
+        workers = []
+        for engine in options.engines:
+            try:
+                workers.append(stack.enter_context(closing(Worker(engine))))
+            except Unavailable as reason:
+                skipped.append(f"Skipped {engine}: {reason}.")
+                print(skipped[-1], file=sys.stderr)
+        # Case by case, because the speed of a shared machine drifts by more in a minute than engines differ.
+        for done, (case, worker) in enumerate(product(cases, workers), 1):
+            m = found[*case, worker.engine] = worker.measure(options.suite, *case, run)
+            _show_progress(m, done, len(cases) * len(workers))
 
     measurements = [found[*case, engine] for case in cases for engine in ENGINES if (*case, engine) in found]
     if not measurements:
@@ -51,7 +57,7 @@ def main() -> int:
 
 def _show_progress(m: Measurement, done: int, total: int) -> None:
     outcome = time_label(m.seconds) if m.seconds else m.failure or "cannot express it"
-    line = f"{m.engine} {done}/{total}: {m.workload} {size_label(m.size)}, {outcome}"
+    line = f"{done}/{total}: {m.engine}, {m.workload} {size_label(m.size)}, {outcome}"
     if sys.stderr.isatty():
         print(f"\r\x1b[K{line}", end="\n" if m.failure or done == total else "", file=sys.stderr, flush=True)
     else:

@@ -1,6 +1,7 @@
 """Measure mshadowpy's call overhead, memory use, memory bandwidth, first calls and import time beside their targets."""
 
 import argparse
+import compileall
 import multiprocessing
 import subprocess
 import sys
@@ -92,6 +93,7 @@ def first_call() -> Iterator[Row]:
 
 
 def import_time() -> Iterator[Row]:
+    compileall.compile_dir(machine.ROOT / "mshadowpy", quiet=1)  # as pip does; Python may have been told not to
     # Not a probe: importing that module would load parts of the standard library on mshadowpy's behalf.
     program = "import numpy, time; t = time.perf_counter(); import mshadowpy; print(time.perf_counter() - t)"
     command = [sys.executable, "-c", program]

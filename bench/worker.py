@@ -1,8 +1,8 @@
 """Time one engine in a process of its own, where no other library's threads or heap can disturb it."""
 
 import multiprocessing
-from collections.abc import Iterator
-from dataclasses import replace
+import time
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
@@ -13,51 +13,63 @@ from bench.engines import ENGINES, OURS, Case, Prepare, Unavailable
 from bench.results import Measurement
 from bench.suites import load_suite
 
+REST_SECONDS = 0.02  # for the engine's threads to stop spinning before the next engine starts
 
-def measure(engine: str, suite: str, cases: list[tuple[str, int]], run: str) -> Iterator[Measurement]:
-    """Yield a measurement for each workload name and size, as it is made. Raises `Unavailable` before the first."""
-    package = ENGINES[engine].package
-    if find_spec(package) is None:
-        raise Unavailable(f"{package} is not installed; `pip install -e '.[bench]'` installs every engine")
-    pending = [Measurement(suite, name, size, engine, "", machine.describe(), run) for name, size in cases]
-    context = multiprocessing.get_context("spawn")
-    while pending:  # a crash costs one case: a new process takes the rest
-        receiver, sender = context.Pipe(duplex=False)
-        process = context.Process(target=_serve, args=(engine, pending, sender))
-        process.start()
-        sender.close()
+
+class Worker:
+    """An engine's process. It idles between cases, so that all engines can take each case in turn."""
+
+    def __init__(self, engine: str) -> None:
+        """Raises `Unavailable` if the engine cannot start."""
+        self.engine = engine
+        if find_spec(package := ENGINES[engine].package) is None:
+            raise Unavailable(f"{package} is not installed; `pip install -e '.[bench]'` installs every engine")
+        self._start()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(self.engine, theirs))
+        self._process.start()
+        theirs.close()
+        if failure := self._pipe.recv():
+            self.close()
+            raise failure
+
+    def measure(self, suite: str, workload: str, size: int, run: str) -> Measurement:
+        blank = Measurement(suite, workload, size, self.engine, "", machine.describe(), run)
+        self._pipe.send(blank)
         try:
-            while pending:
-                message = receiver.recv()
-                if isinstance(message, Unavailable):
-                    raise message
-                del pending[0]
-                yield message
-        except EOFError:
-            process.join()
-            yield replace(pending.pop(0), failure=f"the process ended with status {process.exitcode}")
-        except BaseException:
-            process.terminate()
-            raise
-        finally:
-            process.join()
-            receiver.close()
+            return self._pipe.recv()
+        except EOFError:  # a crash costs one case: a new process takes the rest
+            self._process.join()
+            blank.failure = f"the process ended with status {self._process.exitcode}"
+            self._start()
+            return blank
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.join()
 
 
-def _serve(engine: str, blanks: list[Measurement], sender: Connection) -> None:
+def _serve(engine: str, pipe: Connection) -> None:
     try:
         prepare = ENGINES[engine].start()
     except Exception as error:
-        sender.send(error if isinstance(error, Unavailable) else Unavailable(_summary(error)))
+        pipe.send(error if isinstance(error, Unavailable) else Unavailable(_summary(error)))
         return
     machine.settle_allocator()
-    for measurement in blanks:
-        measurement.version = getattr(import_module(ENGINES[engine].package), "__version__", "")
-        try:
-            _fill(measurement, prepare)
-        except Exception as error:
-            measurement.failure = _summary(error)
-        sender.send(measurement)
+    pipe.send(None)
+    with suppress(EOFError):
+        while True:
+            measurement = pipe.recv()
+            measurement.version = getattr(import_module(ENGINES[engine].package), "__version__", "")
+            try:
+                _fill(measurement, prepare)
+            except Exception as error:
+                measurement.failure = _summary(error)
+            time.sleep(REST_SECONDS)
+            pipe.send(measurement)
 
 
 def _fill(measurement: Measurement, prepare: Prepare) -> None:

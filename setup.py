@@ -19,6 +19,11 @@ else:
     FLAGS += ["-g" if CHECKED else "-g0"]
     FLAGS += ["-Wno-array-bounds", "-Wno-unused-function"]  # which Cython's own helpers set off
 
+# The modules that build and match graphs are all short, scalar code. Gathering its stores into vectors only delays the
+# loads that follow, and each helper that is declared inline has constant arguments to gain from.
+SCALAR_FLAGS = ["-fno-tree-slp-vectorize", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+SCALAR_MODULES = ("_graph/*", "_plan/*", "_tensor/*", "_storage/*", "executor.pyx", "launch.pyx", "recipes.pyx")
+
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,
@@ -37,7 +42,7 @@ extensions = [
         [source.as_posix()],
         include_dirs=[numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-        extra_compile_args=FLAGS,
+        extra_compile_args=FLAGS + SCALAR_FLAGS * (sys.platform != "win32" and any(map(source.match, SCALAR_MODULES))),
     )
     for source in sorted(Path("mshadowpy").rglob("*.pyx"))
 ]

@@ -3,13 +3,16 @@
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport (
     INDEX, MAP, MAX_COST, PRODUCT, REDUCE, Block, Edge, State, View, connect, copy_scalar, hold, is_pending, let_go,
     new_stamp, own, points_to_view, scalar_bytes, spares, take_block, take_view
 )
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, known_result, result_layout
-from mshadowpy._ops.dtypes cimport OPERAND_CODES, WEAK_FLOAT, WEAK_INT, dtype_at, pack_number, scalar_dtype
+from mshadowpy._ops.dtypes cimport (
+    OPERAND_CODES, WEAK_FLOAT, WEAK_INT, digit_value, dtype_at, float_value, is_small_int, pack_number, scalar_dtype
+)
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, cast_loop
 from mshadowpy._ops.order cimport MIN_KEPT_RUN, MIN_LANES_RUN
 from mshadowpy._storage.memory cimport HOST, device_at, refuse_mixed
@@ -122,6 +125,18 @@ cdef inline PyObject* usual_map(Operation operation, PyObject** operands, int ar
     return view
 
 
+cdef inline bint may_be_power_of_two(PyObject* number) noexcept:
+    cdef double real
+    cdef uint64_t bits
+    if is_small_int(number):
+        return digit_value(number) & (digit_value(number) - 1) == 0
+    if type(<object>number) is not float:
+        return False
+    real = float_value(number)
+    memcpy(&bits, &real, sizeof(bits))
+    return bits << 12 == 0
+
+
 cdef PyObject* usual_unary(Operation operation, PyObject* x) except? NULL:
     return usual_map(operation, &x, 1, 1) if points_to_view(x) else NULL
 
@@ -135,7 +150,7 @@ cdef PyObject* usual_binary(Operation operation, PyObject* a, PyObject* b) excep
         return usual_map(operation, operands, 2, 2) if points_to_view(b) else NULL
     if points_to_view(b):
         return usual_map(operation, operands, 2, 3)
-    return NULL if operation.simplifies else usual_map(operation, operands, 2, 1)
+    return NULL if operation.simplifies and may_be_power_of_two(b) else usual_map(operation, operands, 2, 1)
 
 
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):

@@ -5,6 +5,17 @@ from libc.string cimport memcpy
 
 
 cdef extern from "Python.h":
+    """
+    #if PY_VERSION_HEX >= 0x030C0000
+    #define ms_is_one_digit(number) PyUnstable_Long_IsCompact((PyLongObject *)(number))
+    #define ms_digit_value(number) PyUnstable_Long_CompactValue((PyLongObject *)(number))
+    #else
+    #define ms_is_one_digit(number) ((size_t)(Py_SIZE(number) + 1) <= 2)
+    #define ms_digit_value(number) (Py_SIZE(number) * (Py_ssize_t)((PyLongObject *)(number))->ob_digit[0])
+    #endif
+    """
+    bint is_one_digit "ms_is_one_digit"(PyObject* integer)
+    Py_ssize_t digit_value "ms_digit_value"(PyObject* integer)
     double float_value "PyFloat_AS_DOUBLE"(PyObject* number)
 
 cdef enum:
@@ -27,7 +38,8 @@ cdef class DType:
     cdef char kind  # NumPy's letter, but "f" for bfloat16
 
 
-cdef DType dtype_at(int code)
+cdef PyObject* known_dtypes[DTYPE_COUNT]  # by code; borrowed
+
 cdef DType find_dtype(cnp.dtype descr)  # None if tensors cannot hold it; the byte order is ignored
 cdef DType scalar_dtype(object scalar)  # None for anything but a NumPy scalar that tensors can hold
 cdef DType held_dtype(object spec)  # None if tensors cannot hold it as it is
@@ -35,8 +47,17 @@ cdef DType to_dtype(object spec)  # which raises then
 cdef bint pack_any_number(object number, int code, char* place) except -1
 
 
+cdef inline DType dtype_at(int code):
+    return <DType>known_dtypes[code]
+
+
 cdef inline bint is_python_number(object candidate) noexcept:
     return type(candidate) is float or type(candidate) is int
+
+
+cdef inline bint is_small_int(PyObject* candidate) noexcept:
+    """Say whether `digit_value` can read it."""
+    return candidate.ob_type == <PyTypeObject*>int and is_one_digit(candidate)
 
 
 cdef inline bint pack_real(double real, int code, char* place) noexcept:
@@ -51,5 +72,7 @@ cdef inline bint pack_real(double real, int code, char* place) noexcept:
 cdef inline bint pack_number(PyObject* number, int code, char* place) except -1:
     """Write a number as the dtype `code`, as NumPy converts it. Return False if it does not fit."""
     if number.ob_type == <PyTypeObject*>float and pack_real(float_value(number), code, place):
+        return True
+    if is_small_int(number) and pack_real(digit_value(number), code, place):
         return True
     return pack_any_number(<object>number, code, place)

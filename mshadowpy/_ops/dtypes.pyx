@@ -6,6 +6,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
 from libc.stdint cimport int16_t, int32_t, int64_t
 from libc.string cimport memcpy
 
@@ -29,6 +30,7 @@ cdef DType describe(int code, cnp.dtype descr):
     cdef DType dtype = DType.__new__(DType)
     dtype.descr = descr
     dtype.code = code
+    known_dtypes[code] = <PyObject*>dtype
     dtype.itemsize = descr.itemsize
     dtype.alignment = descr.alignment
     dtype.kind = c'f' if code == BFLOAT16 else descr.kind
@@ -43,10 +45,6 @@ cdef list by_number = [None] * cnp.NPY_NTYPES_LEGACY
 for letter in "?bBhHiIlLqQefdgFDG":
     by_number[np.dtype(letter).num] = next(known for known in by_code if known.descr == letter)
 cdef dict by_scalar_type = {known.descr.type: known for known in by_code}
-
-
-cdef DType dtype_at(int code):
-    return <DType>by_code[code]
 
 
 cdef DType find_dtype(cnp.dtype descr):
@@ -89,7 +87,7 @@ def as_code(spec):
 
 def numpy_dtype(int code):
     """Return the NumPy dtype that has this number."""
-    return dtype_at(code).descr
+    return (<DType>by_code[code]).descr
 
 
 cdef inline bint pack_whole(int64_t whole, DType dtype, char* place) noexcept:

@@ -17,11 +17,11 @@ from mshadowpy._plan.geometry cimport Geometry, arrange
 from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering, hold_blocks
 from mshadowpy._runtime.accelerator cimport Accelerator
 from mshadowpy._runtime.copies cimport STREAMED_BYTES
-from mshadowpy._runtime.executor cimport Job, Setup, frame_size, run_tile
+from mshadowpy._runtime.executor cimport Job, frame_size, run_tile
 from mshadowpy._runtime.plans cimport Plan, find_plan, is_compiling, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
-from mshadowpy._runtime.recipes cimport Recipe, find_recipe, note_lowered
-from mshadowpy._runtime.threads cimport run_tiles, threads_for
+from mshadowpy._runtime.recipes cimport Practice, Recipe, find_recipe, note_lowered
+from mshadowpy._runtime.threads cimport SHARE_NS, run_tiles, threads_for
 from mshadowpy._runtime.tiling cimport choose_tiles, piece_of_split
 from mshadowpy._storage.memory cimport HOST, device_at
 from mshadowpy._storage.pool cimport give, take
@@ -30,7 +30,6 @@ from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned,
 from mshadowpy._runtime.recipes import drop_void_recipes
 
 cdef enum:
-    KEEP_GIL_NS = 5000  # a pass this short, on one thread, is not worth releasing the GIL for
     SIGNAL_NS = 50000000  # how often a long pass looks for Ctrl-C
     MAX_IDLE_ARENA_BYTES = 1 << 23
     MAX_IDLE_LAUNCHES = 8
@@ -71,7 +70,7 @@ cdef class Launch(Lowering):
         self.job.geometry = &recipe.geometry
         self.job.strides = recipe.strides
         self.job.strides_count = recipe.strides_count
-        execute(self, recipe.plan, recipe.setups)
+        execute(self, recipe.plan, recipe.practice)
         return True
 
     cdef bint run(self) except -1:
@@ -91,32 +90,32 @@ cdef class Launch(Lowering):
         if running and is_blocked(self):
             time.sleep(WAIT_SECONDS)
             return False
-        cdef Setup setups[2]
-        setups[0].threads = setups[1].threads = 0
+        cdef Practice practice[2]
+        practice[0].work_ns = practice[1].work_ns = practice[0].trials = practice[1].trials = 0
         self.job.geometry = geometry
         self.job.strides = self.domain.strides
         self.job.strides_count = self.domain.strides_count
         if plan.settled:
             _displaced = note_lowered(&self.request, self, geometry, plan) if self.request.count else None
-            execute(self, plan, setups)
+            execute(self, plan, practice)
             return True
         cdef int64_t start_ns = now_ns()
-        execute(self, plan, setups)
+        execute(self, plan, practice)
         plan.warm(start_ns)
         return True
 
 
-cdef int execute(Launch self, Plan plan, Setup* setups) except -1:
+cdef int execute(Launch self, Plan plan, Practice* practice) except -1:
     cdef const Geometry* geometry = self.job.geometry
     self.mark_fused()
     hold_blocks(self, True)
     try:
         allocate_fills(self)
         if geometry.split:
-            run_split(self, plan, setups)
+            run_split(self, plan, practice)
         else:
             self.job.pieces = 0
-            run_job(self, plan.program, geometry.rows.length, geometry.cols.length, setups)
+            run_job(self, plan.program, geometry.rows.length, geometry.cols.length, practice)
         commit(self)
     finally:
         while self.buffer_count:
@@ -152,7 +151,7 @@ cdef inline void commit(Launch self) noexcept:
             (<Block>block).drop_node(MEMORY)
 
 
-cdef int run_split(Launch self, Plan plan, Setup* setups) except -1:
+cdef int run_split(Launch self, Plan plan, Practice* practice) except -1:
     cdef const Geometry* geometry = self.job.geometry
     cdef bint along = geometry.reduced == COLS
     cdef Py_ssize_t kept = geometry.rows.length if along else geometry.cols.length
@@ -166,9 +165,9 @@ cdef int run_split(Launch self, Plan plan, Setup* setups) except -1:
         itemsizes[position] = plan.partial_itemsizes[position]
         add_buffer(self, geometry.outer.length * pieces * kept * itemsizes[position])
     self.job.finishing = False
-    run_job(self, plan.program, geometry.rows.length, geometry.cols.length, &setups[0])
+    run_job(self, plan.program, geometry.rows.length, geometry.cols.length, &practice[0])
     self.job.finishing = True
-    return run_job(self, plan.finish, kept if along else pieces, pieces if along else kept, &setups[1])
+    return run_job(self, plan.finish, kept if along else pieces, pieces if along else kept, &practice[1])
 
 
 cdef bint packs_repeat(const Job* job, Program program) noexcept:
@@ -193,28 +192,37 @@ cdef void set_up(Job* job, Program program, Py_ssize_t rows, Py_ssize_t cols, in
     job.setup.frame_bytes = frame_size(job)
 
 
-cdef int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols, Setup* setup) except -1:
-    """`setup` is used if it is for as many threads as can be had now, and is replaced if not."""
+cdef inline int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols, Practice* practice) except -1:
+    """The practice's setup is used if it is for as many threads as can be had now, and is replaced if not."""
     cdef Job* job = &self.job
-    cdef double work_ns = <double>(job.geometry.outer.length * rows * cols) * program.point_ns
-    cdef int threads = threads_for(work_ns, len(running) + is_compiling())
     cdef Py_ssize_t tile
+    if practice.work_ns == 0:
+        practice.work_ns = <double>(job.geometry.outer.length * rows * cols) * program.point_ns + 1
+        practice.setup.threads = 0
+    cdef double work_ns = practice.work_ns
+    cdef int threads = 1 if work_ns < 2 * SHARE_NS else threads_for(work_ns, len(running) + is_compiling())
     job.program = <PyObject*>program
     job.access_count = self.access_count
-    if setup.threads == threads:
-        job.setup = setup[0]
+    if practice.setup.threads == threads:
+        job.setup = practice.setup
     else:
         set_up(job, program, rows, cols, threads)
-        setup[0] = job.setup
+        practice.setup = job.setup
     threads = <int>min(threads, job.setup.tiling.count)
     if threads * job.setup.frame_bytes > self.arena_bytes:
         grow_arena(self, threads * job.setup.frame_bytes)
     job.frames = self.arena
-    if threads == 1 and work_ns < KEEP_GIL_NS:
+    if work_ns < 2 * SHARE_NS:  # too short to be worth releasing the GIL for
         for tile in range(job.setup.tiling.count):
             run_tile(job, 0, tile, tile == 0)
         return 0
-    return run_released(self, threads, work_ns)
+    work_ns = run_released(self, threads, work_ns)
+    if practice.trials > 0:
+        practice.trials -= 1
+        practice.shortest_ns = min(practice.shortest_ns or work_ns, work_ns)
+        if practice.trials == 0:
+            practice.work_ns, practice.setup.threads = practice.shortest_ns + 1, 0
+    return 0
 
 
 cdef int grow_arena(Launch self, Py_ssize_t size_bytes) except -1:
@@ -226,8 +234,10 @@ cdef int grow_arena(Launch self, Py_ssize_t size_bytes) except -1:
     return 0
 
 
-cdef int run_released(Launch self, int threads, double work_ns) except -1:
+cdef double run_released(Launch self, int threads, double work_ns) except -1:
+    """Return how long the work would have taken on one thread."""
     cdef Job* job = &self.job
+    cdef double tile_ns = 0
     # A write is never left half done, so it is not interrupted.
     cdef Py_ssize_t rounds = 1 if self.write_count else <Py_ssize_t>(work_ns / threads / SIGNAL_NS) + 1
     cdef Py_ssize_t first = 0, count = job.setup.tiling.count, step = count if rounds == 1 else ceil_div(count, rounds)
@@ -238,14 +248,14 @@ cdef int run_released(Launch self, int threads, double work_ns) except -1:
             if first:
                 PyErr_CheckSignals()
             with nogil:
-                run_tiles(run_tile, job, first, min(first + step, count), threads, work_ns / count)
+                tile_ns = run_tiles(run_tile, job, first, min(first + step, count), threads, work_ns / count)
             first += step
     finally:
         if running[len(running) - 1] is self:
             running.pop()
         else:
             running.remove(self)
-    return 0
+    return tile_ns * count
 
 
 cdef bint is_busy(PyObject* block, bint to_write) noexcept:

@@ -9,6 +9,14 @@ from mshadowpy._runtime.executor cimport Setup
 from mshadowpy._runtime.plans cimport Plan
 
 
+# What running a program on one geometry has shown.
+cdef struct Practice:
+    Setup setup
+    double work_ns  # for one thread: an estimate at first, and then the shortest of its trials
+    double shortest_ns
+    int trials  # the runs that are yet to be timed
+
+
 @cython.final
 @cython.no_gc
 cdef class Recipe:
@@ -17,7 +25,7 @@ cdef class Recipe:
     cdef Plan plan
     cdef Strides* strides
     cdef int strides_count
-    cdef Setup setups[2]  # of the plan's program, and of the one that finishes a split reduction
+    cdef Practice practice[2]  # of the plan's program, and of the one that finishes a split reduction
     cdef Geometry geometry
 
 

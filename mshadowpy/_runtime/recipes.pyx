@@ -24,6 +24,7 @@ cdef enum:
     # Making a recipe costs about as much as lowering three times. These bound the loss where layouts never repeat.
     MISSES_TO_ADD = 3
     MISSES_TO_REPLACE = 64
+    TRIALS = 8  # a program's own estimate of its time may be out by ten times, from one processor to another
 
 # The recipes whose digests start alike, the one last used first.
 cdef struct Shelf:
@@ -104,6 +105,7 @@ cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geomet
     recipe.pattern = pattern
     recipe.plan = plan
     recipe.geometry = geometry[0]
+    recipe.practice[0].trials = recipe.practice[1].trials = TRIALS
     recipe.strides_count = lowering.domain.strides_count
     recipe.strides = <Strides*>reserve(recipe.strides_count * sizeof(Strides))
     memcpy(recipe.strides, lowering.domain.strides, recipe.strides_count * sizeof(Strides))

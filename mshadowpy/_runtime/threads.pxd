@@ -1,10 +1,12 @@
 cdef enum:
     MAX_THREADS = 256
+    SHARE_NS = 1200  # the least work that is worth handing to one more thread that is awake
 
 # `worker` is 0 for the caller, and below the number of threads. No two calls with the same one run at once.
 # `is_first` marks the first call that each gets from one `run_tiles`.
 ctypedef void (*TileRunner)(void* job, int worker, Py_ssize_t tile, bint is_first) noexcept nogil
 
 cdef int threads_for(double work_ns, int others) noexcept  # beside `others` passes; needs the GIL, and starts workers
-cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads,
-                    double tile_ns) noexcept nogil
+# Given an estimate of a tile's time, returns what the caller's own took on average.
+cdef double run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads,
+                      double tile_ns) noexcept nogil

@@ -20,10 +20,11 @@ cdef extern from "pythread.h":
 
 cdef enum:
     SPIN_NS = 100000  # an idle worker looks for a job this long, which is too short to hold up BLAS, then sleeps
-    SHARE_NS = 2200  # the least work that is worth handing to one more thread that is awake
-    WAKE_NS = 40000  # and to one that must be woken first
-    BATCH_NS = 2000  # a claim waits for the writes before it, so short tiles are claimed together
-    BALANCED_NS = 20000  # a worker with less to do than this reports without looking for more
+    WAKE_NS = 40000  # the least work that is worth handing to a thread that must be woken first
+    BATCH_NS = 20000  # a claim waits for the writes before it, and starts a new run of memory, so tiles go in batches
+    # With less than this for each thread, a share is claimed whole: its tiles are in its own thread's cache, and would
+    # take longer to move than to wait for.
+    BALANCED_NS = 20000
 
 # A line of cache takes 0.1 to 0.2 us to move between cores, so what a worker needs to start and to report is on one.
 # A job lasts until all its tiles are reported, so whoever has claimed one may read the job until it reports.
@@ -35,7 +36,7 @@ cdef struct Share:  # a thread's tiles: the same ones in each pass, so that they
     int64_t last  # the tile that is claimed last
     int direction  # from one tile to the next
     int batch  # the most tiles to claim at once
-    int threads  # whose shares to take tiles from afterwards
+    int threads  # whose shares to take tiles from afterwards; 0 in a job that is too short for that
     char padding[84]
 
 cdef struct Worker:
@@ -60,16 +61,22 @@ cdef int limit = 0  # 0 until it is first asked for
 
 cdef int64_t drain(Share* share, int worker, int64_t done, bint is_own) noexcept nogil:
     """Run tiles of a share while it has any. `done` counts the worker's tiles of this job, and is returned."""
-    cdef int64_t left, place, claim = 1
+    cdef int64_t left, tile, count, step, claim = max(share.batch, 1) if is_own else 1  # a stale size will do
     while True:
         left = atomic_add(&share.left, -claim)
-        for place in range(left, max(left - claim, 0), -1):
-            share.runner(share.job, worker, share.last - share.direction * (place - 1), done == 0)
+        if left <= 0:
+            return done
+        count = min(left, claim)
+        tile, step = share.last - share.direction * (left - 1), share.direction
+        if step < 0 and share.threads:  # memory is prefetched best upwards
+            tile, step = tile - count + 1, 1
+        for _ in range(count):
+            share.runner(share.job, worker, tile, done == 0)
+            tile += step
             done += 1
         if left <= claim:
             return done
-        if is_own:
-            claim = min(share.batch, (left - claim + 1) // 2)
+        claim = min(share.batch, (left - claim + (1 if is_own else 3)) // (2 if is_own else 4))
 
 
 cdef int64_t take_from_others(int worker, int threads, int64_t done) noexcept nogil:
@@ -109,33 +116,45 @@ cdef void serve(void* number) noexcept nogil:
         done = drain(share, worker, 0, True)
         if done:
             last_job = share.job
-            publish(&share.reported, take_from_others(worker, share.threads, done))
+            # Unlike a plain store, an exchange also comes after the writes that bypass the cache.
+            atomic_exchange(&share.reported, take_from_others(worker, share.threads, done))
 
 
 cdef void offer(Share* share, Py_ssize_t first, Py_ssize_t end, Share job) noexcept nogil:
-    share.runner, share.job, share.direction, share.batch, share.threads = (
-        job.runner, job.job, job.direction, job.batch, job.threads)
+    share.runner, share.job, share.direction, share.threads = job.runner, job.job, job.direction, job.threads
+    share.batch = <int>max(min(job.batch, (end - first) // 2) if job.threads else end - first, 1)
     share.last = end - 1 if job.direction > 0 else first
     publish(&share.reported, 0)
     publish(&share.left, end - first)
 
 
-cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads,
-                    double tile_ns) noexcept nogil:
-    cdef Py_ssize_t tile, count = end - first
+cdef void run_alone(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, Py_ssize_t batch) noexcept nogil:
+    """Run batches from the last to the first."""
+    cdef Py_ssize_t tile, start, stop = end
+    while stop > first:
+        start = max(stop - batch, first)
+        for tile in range(start, stop):
+            runner(job, 0, tile, stop == end and tile == start)
+        stop = start
+
+
+cdef double run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads,
+                      double tile_ns) noexcept nogil:
+    cdef Py_ssize_t own, count = end - first
     cdef int worker, spins = 0
+    cdef int64_t own_ns, start_ns = now_ns()
     # Every other job takes its tiles last to first, and so begins with those that the one before left in the cache.
     cdef bint reverse = atomic_add(&pool.jobs, 1) & 1
     threads = <int>min(threads, count)
-    if threads < 2 or atomic_exchange(&pool.taken, 1):
-        for tile in range(first, end):
-            runner(job, 0, first + end - 1 - tile if reverse else tile, tile == first)
-        publish(&pool.last_job_ns, now_ns())
-        return
+    cdef bint is_long = count * tile_ns > threads * BALANCED_NS
     cdef Share common
-    common.runner, common.job, common.direction = runner, job, -1 if reverse else 1
     common.batch = <int>(BATCH_NS / (tile_ns + 1)) + 1
-    common.threads = threads if count * tile_ns > threads * BALANCED_NS else 0
+    if threads < 2 or atomic_exchange(&pool.taken, 1):
+        run_alone(runner, job, first, end, count if not reverse else common.batch if is_long else 1)
+        publish(&pool.last_job_ns, now_ns())
+        return <double>(atomic_load(&pool.last_job_ns) - start_ns) / count
+    common.runner, common.job, common.direction = runner, job, -1 if reverse else 1
+    common.threads = threads if is_long else 0
     for worker in range(threads - 1, -1, -1):  # the caller starts first, so a tile that is left over is its own
         offer(&shares[worker], end - count * (threads - worker) // threads,
               end - count * (threads - worker - 1) // threads, common)
@@ -143,14 +162,17 @@ cdef void run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t e
     for worker in range(1, threads):
         if atomic_load(&workers[worker].asleep) and atomic_exchange(&workers[worker].asleep, 0):
             PyThread_release_lock(workers[worker].bell)
-    count -= take_from_others(0, threads, drain(&shares[0], 0, 0, True))
+    own = drain(&shares[0], 0, 0, True)
+    own_ns = now_ns()
+    count -= take_from_others(0, threads, own)
     while reported(threads) < count:
         spins += 1
         if spins > 4096:
             yield_core()
         pause()
-    publish(&pool.last_job_ns, now_ns())
+    publish(&pool.last_job_ns, now_ns() if is_long or spins > 4096 else own_ns)
     publish(&pool.taken, 0)
+    return <double>(own_ns - start_ns) / own if own else tile_ns
 
 
 cdef inline int64_t reported(int threads) noexcept nogil:
@@ -176,10 +198,9 @@ cdef int worth_waking(int threads, double work_ns) noexcept:
 
 cdef int threads_for(double work_ns, int others) noexcept:
     global started
-    cdef int threads = <int>min(<double>(limit - others), work_ns / SHARE_NS)
-    if threads < 2:
+    if work_ns < 2 * SHARE_NS or limit - others < 2:
         return 1
-    threads = worth_waking(threads, work_ns)
+    cdef int threads = worth_waking(<int>min(<double>(limit - others), work_ns / SHARE_NS), work_ns)
     while started < threads:
         workers[started].asleep = 0
         workers[started].bell = PyThread_allocate_lock()

@@ -128,7 +128,7 @@ for _ufunc in vars(np).values():
 cdef Function WHERE = register("where", 3, None, np.where)
 cdef Function ERF = register("erf", 1, None, _eager_erf)
 cdef Function POWER = by_name["power"], MAXIMUM = by_name["maximum"], MINIMUM = by_name["minimum"]
-for _name in ("power", "divide", "floor_divide", "remainder"):
+for _name in ("divide", "floor_divide", "remainder"):
     (<Function>by_name[_name]).simplifies = True
 POWER.inspects = True
 

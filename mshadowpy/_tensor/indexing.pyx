@@ -4,13 +4,13 @@ import operator
 
 cimport numpy as cnp
 from cpython.number cimport PyNumber_AsSsize_t
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.object cimport PyObject
 from cpython.slice cimport PySlice_GetIndicesEx
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport VALUE, View
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout
-from mshadowpy._ops.dtypes cimport pack_number
+from mshadowpy._ops.dtypes cimport digit_value, is_small_int, pack_number
 from mshadowpy._storage.memory cimport HOST
 from mshadowpy._tensor.convert cimport copy_view, empty_view
 from mshadowpy._tensor.evaluate cimport readable, writable
@@ -28,17 +28,6 @@ cdef extern from "numpy/arrayobject.h":
     int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
 
 cdef extern from "Python.h":
-    """
-    #if PY_VERSION_HEX >= 0x030C0000
-    #define ms_is_one_digit(number) PyUnstable_Long_IsCompact((PyLongObject *)(number))
-    #define ms_digit_value(number) PyUnstable_Long_CompactValue((PyLongObject *)(number))
-    #else
-    #define ms_is_one_digit(number) ((size_t)(Py_SIZE(number) + 1) <= 2)
-    #define ms_digit_value(number) (Py_SIZE(number) * (Py_ssize_t)((PyLongObject *)(number))->ob_digit[0])
-    #endif
-    """
-    bint is_one_digit "ms_is_one_digit"(PyObject* integer)
-    Py_ssize_t digit_value "ms_digit_value"(PyObject* integer)
     ctypedef struct PySliceObject:
         PyObject* start
         PyObject* stop
@@ -67,10 +56,6 @@ cdef inline void keep(Selection* selection, Py_ssize_t extent, Py_ssize_t stride
     selection.shape[selection.ndim] = extent
     selection.strides[selection.ndim] = stride
     selection.ndim += 1
-
-
-cdef inline bint is_small_int(PyObject* item) noexcept:
-    return item.ob_type == <PyTypeObject*>int and is_one_digit(item)
 
 
 cdef inline bint read_bound(PyObject* bound, Py_ssize_t length, Py_ssize_t* position) noexcept:

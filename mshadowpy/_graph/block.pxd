@@ -3,6 +3,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
+from mshadowpy._graph.form cimport INDEX, Form, State
 from mshadowpy._graph.layout cimport Layout, same_layout
 from mshadowpy._ops.dtypes cimport FLOAT32, FLOAT64, MAX_ITEMSIZE
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop
@@ -16,9 +17,11 @@ cdef extern from "Python.h":
     #if defined(Py_DEBUG) || defined(Py_GIL_DISABLED)
     #define ms_revive(object) PyObject_Init((object), Py_TYPE(object))
     #define ms_drop_last(object) (Py_DecRef(object), 0)
+    #define ms_drop_other(object) Py_DecRef(object)
     #else
     #define ms_revive(object) ((object)->ob_refcnt = 1)
     #define ms_drop_last(object) (--(object)->ob_refcnt == 0)
+    #define ms_drop_other(object) (--(object)->ob_refcnt)
     #endif
     #define ms_own(object) (object)
     #define ms_set_fields(view, new_block, new_layout) \
@@ -26,6 +29,7 @@ cdef extern from "Python.h":
     """
     void revive "ms_revive"(PyObject* dead)
     bint drop_last_reference "ms_drop_last"(PyObject* held)  # if it says so, the caller destroys the object
+    void drop_other_reference "ms_drop_other"(PyObject* held)  # which is known not to be the last
     object own "ms_own"(PyObject* reference)  # hands it to Cython
     void hold "Py_INCREF"(PyObject* held)
     void let_go "Py_DECREF"(PyObject* held)
@@ -33,22 +37,11 @@ cdef extern from "Python.h":
 
 cdef enum:
     MAX_SPARES = 256
-    MAX_COST = 1 << 20  # what a reduction costs: it is never worth repeating
 
-
-cdef enum State:
-    MEMORY  # holds its elements; `data` is NULL until first use
-    DISCARDED  # was a temporary that a write consumed
-    INDEX  # pending: each element is its own position
-    MAP  # pending: a loop over operands that broadcast
-    REDUCE  # pending: a loop folded over some axes of one operand
-    PRODUCT  # pending: the matrix product of two operands, which BLAS computes and no pass does
-
-
-# One operand of a pending block. It owns its references, and is a link in the operand's list of readers.
+# One operand of a pending block. It owns its block, and is a link in that block's list of readers.
 cdef struct Edge:
     PyObject* block  # NULL for a scalar, whose bytes then start at `offset`
-    PyObject* layout
+    PyObject* layout  # borrowed from the reader's form
     Py_ssize_t offset
     Edge* next_reader
     Edge** link  # the pointer that points to this edge
@@ -62,6 +55,7 @@ cdef class Block:
     cdef int device  # where its memory is or will be; see _storage/memory.pxd
     cdef int weight, cost  # of a node: upper bounds on the nodes and the work behind one element
     cdef bint reduces  # this node or one behind it is a reduction
+    cdef int edge_count
     cdef int writers  # writable exports; while there is one, or the memory is another's, no pending block may read it
     cdef int handles  # views through which a program can reach it
     cdef int reader_count
@@ -73,12 +67,8 @@ cdef class Block:
     cdef Py_ssize_t row_bytes, pitch_bytes  # of a padded container
 
     # The node, while pending.
-    cdef PyObject* layout  # dense
-    cdef PyObject* nominal  # a dense layout of a reduction's operand, which gives the order of its axes
-    cdef PyObject* loop  # borrowed
-    cdef int edge_count
-    cdef bint in_lanes  # a reduction's order; see _ops/order.pxd
-    cdef uint64_t reduced_axes  # a bit for each of the operand's
+    cdef PyObject* form
+    cdef PyObject* layout  # borrowed from the form
     cdef Edge edges[MAX_OPERANDS]
 
     # Notes of the planner and of graph walks.
@@ -130,6 +120,7 @@ cdef struct Spares:
 cdef Spares spares
 
 cdef int add_spares() except -1  # so that there is a block and a view
+cdef void destroy_any_view(PyObject* view) noexcept
 cdef uint64_t new_stamp() noexcept
 cdef list reachable_readers(Block block)
 cdef Block orphan_over_budget()
@@ -143,45 +134,61 @@ cdef inline bint is_view(object candidate) noexcept:
     return points_to_view(<PyObject*>candidate)
 
 
+cdef inline bint derives_from_view(PyTypeObject* kind) noexcept:
+    while kind and kind != spares.view_type:  # a class with fields is on the chain of every subclass's first bases
+        kind = kind.tp_base
+    return kind != NULL
+
+
 cdef inline bint points_to_view(PyObject* candidate) noexcept:
     cdef PyTypeObject* kind = type_of(candidate)
     if kind == spares.view_type:
         return True
-    return kind != <PyTypeObject*>float and kind != <PyTypeObject*>int and isinstance(<object>candidate, View)
+    return kind != <PyTypeObject*>float and kind != <PyTypeObject*>int and derives_from_view(kind)
 
 
-cdef inline PyObject* take_block(Py_ssize_t size_bytes) except NULL:
-    if spares.block_count == 0:
-        add_spares()
-    spares.block_count -= 1
-    cdef PyObject* block = spares.blocks[spares.block_count]
+cdef inline void add_to(int* field, int change) noexcept:
+    """For `+=` on a field, Cython would take a reference to its object."""
+    field[0] += change
+
+
+cdef inline PyObject* pop_block() noexcept:
+    """There must be a spare one."""
+    cdef int count = spares.block_count - 1
+    cdef PyObject* block = spares.blocks[count]
+    spares.block_count = count
     revive(block)
-    (<Block>block).size_bytes = size_bytes
     return block
 
 
-cdef inline PyObject* take_view(PyObject* block, PyObject* layout, Py_ssize_t offset, int flags) except NULL:
-    if spares.view_count == 0:
-        add_spares()
-    spares.view_count -= 1
-    cdef PyObject* view = spares.views[spares.view_count]
+cdef inline PyObject* pop_view(PyObject* block, PyObject* layout, Py_ssize_t offset, int flags) noexcept:
+    """There must be a spare one. It takes over a reference to the block."""
+    cdef int count = spares.view_count - 1
+    cdef PyObject* view = spares.views[count]
+    spares.view_count = count
+    (<View>view).epoch = spares.epoch
     revive(view)
-    hold(block)
     hold(layout)
-    (<Block>block).handles += 1
+    add_to(&(<Block>block).handles, 1)
     set_fields(<View>view, block, layout)
     (<View>view).offset_bytes = offset
     (<View>view).flags = flags
-    (<View>view).epoch = spares.epoch
     return view
 
 
 cdef inline Block new_block(Py_ssize_t size_bytes):
-    return <Block>own(take_block(size_bytes))
+    if spares.block_count == 0:
+        add_spares()
+    cdef PyObject* block = pop_block()
+    (<Block>block).size_bytes = size_bytes
+    return <Block>own(block)
 
 
 cdef inline View new_view(Block block, Layout layout, Py_ssize_t offset, int flags):
-    return <View>own(take_view(<PyObject*>block, <PyObject*>layout, offset, flags))
+    if spares.view_count == 0:
+        add_spares()
+    hold(<PyObject*>block)
+    return <View>own(pop_view(<PyObject*>block, <PyObject*>layout, offset, flags))
 
 
 cdef inline Py_ssize_t view_balance() noexcept:
@@ -189,25 +196,32 @@ cdef inline Py_ssize_t view_balance() noexcept:
     return spares.allocated_views - spares.view_count + spares.old_deaths
 
 
-cdef inline void connect(PyObject* reader, int position, PyObject* operand) noexcept:
-    """Make a view one of a block's operands."""
+cdef inline void start_node(PyObject* block, PyObject* form) noexcept:
+    """Give a form to a block that has none. Its edges and estimates are left to the caller."""
+    (<Block>block).form = form
+    (<Block>block).layout = (<Form>form).outline.layout
+    (<Block>block).size_bytes = (<Form>form).size_bytes
+    (<Block>block).state = (<Form>form).outline.state
+    (<Block>block).edge_count = (<Form>form).outline.operand_count
+    hold(form)
+
+
+cdef inline void link_edge(PyObject* reader, int position, PyObject* operand) noexcept:
+    """Make a view one of a node's operands. The node's form must have the view's layout."""
     cdef Edge* edge = &(<Block>reader).edges[position]
     cdef PyObject* block = <PyObject*>(<View>operand).block
-    cdef PyObject* layout = <PyObject*>(<View>operand).layout
     cdef Edge* following = (<Block>block).readers
-    # These three are zero in a block that is not pending.
-    cdef int weight = (<Block>reader).weight + (<Block>block).weight, cost = (<Block>reader).cost + (<Block>block).cost
-    cdef bint reduces = (<Block>reader).reduces | (<Block>block).reduces
-    edge[0] = Edge(block, layout, (<View>operand).offset_bytes, following, &(<Block>block).readers, reader)
-    (<Block>reader).weight = weight
-    (<Block>reader).cost = min(cost, <int>MAX_COST)
-    (<Block>reader).reduces = reduces
+    edge.block, edge.layout, edge.offset = block, <PyObject*>(<View>operand).layout, (<View>operand).offset_bytes
+    edge.next_reader, edge.link, edge.reader = following, &(<Block>block).readers, reader
     (<Block>block).readers = edge
-    (<Block>block).reader_count += 1
+    add_to(&(<Block>block).reader_count, 1)
     hold(block)
-    hold(layout)
     if following:
         following.link = &edge.next_reader
+
+
+cdef inline Loop loop_of(Block node):
+    return <Loop>(<Form>node.form).outline.loop
 
 
 cdef inline bint is_foreign(View view) noexcept:

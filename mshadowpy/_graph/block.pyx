@@ -6,6 +6,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uint64_t
 
+from mshadowpy._graph.form cimport DISCARDED, MEMORY, State
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._storage.memory cimport HOST, Allocation, device_at
 from mshadowpy._storage.pool cimport give, take
@@ -76,8 +77,7 @@ cdef inline PyObject* unlink(Edge* edge) noexcept:
         edge.link[0] = edge.next_reader
         if edge.next_reader:
             edge.next_reader.link = edge.link
-        (<Block>edge.block).reader_count -= 1
-        let_go(edge.layout)
+        add_to(&(<Block>edge.block).reader_count, -1)
     return edge.block
 
 
@@ -110,41 +110,77 @@ cdef void release_memory(PyObject* block) noexcept:
 
 cdef void destroy_block(PyObject* block) noexcept:
     """Leave a block's fields as those of a new one, apart from what no code reads before it sets it."""
-    if (<Block>block).data:
-        release_memory(block)
-    release_edges(block)
-    Py_XDECREF((<Block>block).layout)
-    Py_XDECREF((<Block>block).nominal)
-    (<Block>block).layout = (<Block>block).nominal = NULL
-    (<Block>block).state = MEMORY
-    (<Block>block).device = HOST
-    (<Block>block).weight = (<Block>block).cost = (<Block>block).reduces = 0
-    (<Block>block).row_bytes = (<Block>block).pitch_bytes = (<Block>block).fused_in = 0
-    if spares.block_count < MAX_SPARES:
-        spares.blocks[spares.block_count] = block
-        spares.block_count += 1
-    else:
-        PyObject_Free(block)
+    cdef PyObject* operand
+    cdef PyObject* form
+    cdef int count
+    while True:  # along a chain of operands that die with it
+        if (<Block>block).data:
+            release_memory(block)
+        operand, form, count = NULL, (<Block>block).form, (<Block>block).edge_count
+        if count == 1 or (count == 2 and (<Block>block).edges[1].block == NULL):
+            operand = unlink(&(<Block>block).edges[0])
+        elif count == 2 and (<Block>block).edges[0].block == NULL:
+            operand = unlink(&(<Block>block).edges[1])
+        elif count:
+            release_edges(block)
+        (<Block>block).state = MEMORY
+        (<Block>block).device = HOST
+        (<Block>block).weight = (<Block>block).cost = (<Block>block).reduces = (<Block>block).edge_count = 0
+        (<Block>block).row_bytes = (<Block>block).pitch_bytes = (<Block>block).fused_in = 0
+        (<Block>block).form = (<Block>block).layout = NULL
+        count = spares.block_count
+        if count < MAX_SPARES:
+            spares.blocks[count] = block
+            spares.block_count = count + 1
+        else:
+            PyObject_Free(block)
+        Py_XDECREF(form)
+        if operand == NULL or not drop_last_reference(operand):
+            return
+        block = operand
+
+
+cdef inline bint can_be_spare(PyObject* view) noexcept:
+    if type_of(view) != spares.view_type or spares.view_count == MAX_SPARES or (<View>view).block is None:
+        return False
+    return (<PyObject**>(<char*>view + (<TypeSlots*>spares.view_type).tp_weaklistoffset))[0] == NULL
+
+
+cdef inline void make_spare(PyObject* view, PyObject* block) noexcept:
+    cdef int count = spares.view_count
+    spares.views[count] = view
+    spares.view_count = count + 1
+    add_to(&(<Block>block).handles, -1)
 
 
 cdef void destroy_view(PyObject* view) noexcept:
-    cdef PyObject* weak_references = (<PyObject**>(<char*>view + (<TypeSlots*>spares.view_type).tp_weaklistoffset))[0]
+    """Most views that die are temporaries that a node has just read. Those need no call."""
+    cdef PyObject* block = <PyObject*>(<View>view).block
+    cdef PyObject* layout = <PyObject*>(<View>view).layout
+    if can_be_spare(view) and (<View>view).epoch == spares.epoch and block.ob_refcnt > 1 and layout.ob_refcnt > 1:
+        if (<Block>block).data == NULL or (<Block>block).handles > 1:
+            make_spare(view, block)
+            drop_other_reference(block)
+            drop_other_reference(layout)
+            return
+    destroy_any_view(view)
+
+
+cdef void destroy_any_view(PyObject* view) noexcept:
     cdef PyObject* block = <PyObject*>(<View>view).block
     cdef PyObject* layout = <PyObject*>(<View>view).layout
     cdef bint is_plain = type_of(view) == spares.view_type
     if (<View>view).epoch != spares.epoch:
         spares.old_deaths += is_plain
-    if not is_plain or weak_references or spares.view_count == MAX_SPARES or block == <PyObject*>None:
+    if not can_be_spare(view):
         spares.allocated_views -= is_plain
         free_view(view)
         return
-    spares.views[spares.view_count] = view
-    spares.view_count += 1
-    (<Block>block).handles -= 1
+    make_spare(view, block)
     if (<Block>block).data:
         note_if_orphan(<Block>block)
     let_go(layout)
-    let_go(block)
+    let_go_of_block(block)
 
 
 @cython.final

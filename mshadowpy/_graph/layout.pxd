@@ -1,6 +1,7 @@
 cimport cython
 from cpython.object cimport PyObject
 
+from mshadowpy._graph.shelf cimport place_of_digest
 from mshadowpy._ops.dtypes cimport DType
 
 
@@ -83,8 +84,7 @@ cdef inline bint same_layout(Layout a, Layout b) noexcept:
 
 
 cdef inline KnownResult* result_entry(void* dtype, void* first, void* second) noexcept:
-    cdef unsigned long long digest = <size_t>dtype + <size_t>first + 3 * <size_t>second
-    return &known_results[(digest * 0x9E3779B97F4A7C15ULL) >> (64 - RESULT_BITS)]
+    return &known_results[place_of_digest(<size_t>dtype + <size_t>first + 3 * <size_t>second, RESULT_BITS)]
 
 
 cdef inline PyObject* known_result(void* dtype, void* first, void* second) noexcept:

@@ -5,17 +5,18 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
 from libc.stdint cimport uint64_t
 
+from mshadowpy._graph.shelf cimport WAYS, Shelf, place_of_digest, put_first
 from mshadowpy._ops.dtypes cimport DType
 from mshadowpy._storage.system cimport magnitude
 
 cdef enum:
     INLINE_DIMS = 4
-    RECENT_BITS = 10
+    SHELF_BITS = 9
 
-cdef list recent = [None] * (1 << RECENT_BITS)
+cdef Shelf shelves[1 << SHELF_BITS]
 
 
 @cython.final
@@ -89,20 +90,33 @@ cdef void classify(Layout layout) noexcept:
     layout.is_result = layout.dense and layout.rank == layout.ndim
 
 
+cdef inline bint has_dims(Layout layout, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides) noexcept:
+    cdef int axis
+    if layout.ndim != ndim:
+        return False
+    for axis in range(ndim):
+        if layout.shape[axis] != shape[axis] or layout.strides[axis] != strides[axis]:
+            return False
+    return True
+
+
 cdef Layout get_layout(DType dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides):
     cdef uint64_t digest = dtype.code + 1
-    cdef int axis
+    cdef int axis, way
     for axis in range(ndim):
-        digest = (digest * 31 + <uint64_t>shape[axis]) * 0x100000001B3ULL + <uint64_t>strides[axis]
-    digest = (digest * 0x9E3779B97F4A7C15ULL) >> (64 - RECENT_BITS)
-    cdef Layout layout = <Layout>recent[digest]
-    if layout is not None and layout.dtype is dtype and layout.ndim == ndim:
-        for axis in range(ndim):
-            if layout.shape[axis] != shape[axis] or layout.strides[axis] != strides[axis]:
-                break
-        else:
-            return layout
-    layout = Layout.__new__(Layout)
+        digest = (digest << 21 | digest >> 43) + <uint64_t>shape[axis] * 0x100000001B3ULL + <uint64_t>strides[axis]
+    cdef Shelf* shelf = &shelves[place_of_digest(digest, SHELF_BITS)]
+    cdef PyObject* known
+    for way in range(WAYS):
+        known = shelf.entries[way]
+        if known and (<Layout>known).dtype is dtype and has_dims(<Layout>known, ndim, shape, strides):
+            return <Layout>(put_first(shelf, way, known) if way else known)
+    return new_layout(shelf, dtype, ndim, shape, strides)
+
+
+cdef Layout new_layout(Shelf* shelf, DType dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides):
+    cdef int axis
+    cdef Layout layout = Layout.__new__(Layout)
     layout.size = count_elements(dtype, ndim, shape)
     layout.dtype = dtype
     layout.ndim = ndim
@@ -117,7 +131,8 @@ cdef Layout get_layout(DType dtype, int ndim, const Py_ssize_t* shape, const Py_
         layout.shape[axis] = shape[axis]
         layout.strides[axis] = strides[axis]
     classify(layout)
-    recent[digest] = layout
+    Py_INCREF(layout)
+    Py_XDECREF(put_first(shelf, WAYS - 1, <PyObject*>layout))
     return layout
 
 

@@ -3,7 +3,7 @@ from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport Block, View, new_block, new_view
 from mshadowpy._graph.layout cimport Layout
-from mshadowpy._ops.loops cimport Loop, Operation
+from mshadowpy._ops.loops cimport Loop
 
 
 cdef enum:
@@ -12,14 +12,10 @@ cdef enum:
 # An operand is a view, or a number that is packed as the loop's input dtype; None is returned if one does not fit.
 # A node is on its operands' device. One that has only numbers is on the host, until its maker says otherwise.
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout)
-# These give a new reference to a view of the result, in the usual case: the operands are tensors of the host's own or
-# Python's numbers, and their loop and layout have been found before. In any other they give NULL.
-cdef PyObject* usual_unary(Operation operation, PyObject* x) except? NULL
-cdef PyObject* usual_binary(Operation operation, PyObject* a, PyObject* b) except? NULL
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims)
 cdef Block product_node(View left, View right)  # of two matrices of one dtype
 cdef Block index_node(Py_ssize_t length, int code, int device)  # of an int32 or int64 dtype
-cdef void read_back(Block block, View target) noexcept
+cdef int read_back(Block block, View target) except -1
 cdef void refresh_costs(Block block, uint64_t stamp) noexcept
 cdef bint over_cap(Block block) noexcept
 cdef void forget_fusion(Block block) noexcept

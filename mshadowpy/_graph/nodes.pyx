@@ -1,35 +1,43 @@
 """Builds pending blocks. Nothing here evaluates."""
 
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport (
-    INDEX, MAP, MAX_COST, PRODUCT, REDUCE, Block, Edge, State, View, connect, copy_scalar, hold, is_pending, let_go,
-    new_stamp, own, points_to_view, scalar_bytes, spares, take_block, take_view
+    Block, Edge, View, copy_scalar, is_pending, link_edge, new_block, new_stamp, points_to_view, scalar_bytes,
+    start_node
 )
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, known_result, result_layout
-from mshadowpy._ops.dtypes cimport (
-    OPERAND_CODES, WEAK_FLOAT, WEAK_INT, digit_value, dtype_at, float_value, is_small_int, pack_number, scalar_dtype
+from mshadowpy._graph.form cimport (
+    DISCARDED, INDEX, MAP, MAX_COST, PRODUCT, REDUCE, Form, Outline, get_form, outline_of
 )
-from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, Operation, cast_loop
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, result_layout
+from mshadowpy._ops.dtypes cimport dtype_at, pack_number
+from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop, cast_loop
 from mshadowpy._ops.order cimport MIN_KEPT_RUN, MIN_LANES_RUN
 from mshadowpy._storage.memory cimport HOST, device_at, refuse_mixed
 
 
-cdef inline PyObject* start_node(State state, PyObject* layout, PyObject* loop) except NULL:
-    cdef PyObject* block = take_block((<Layout>layout).size * (<Layout>layout).dtype.itemsize)
-    hold(layout)
-    (<Block>block).layout = layout
-    (<Block>block).loop = loop
-    (<Block>block).state = state
-    (<Block>block).weight = 1
+cdef inline void begin(Block block, Form form) noexcept:
+    start_node(<PyObject*>block, <PyObject*>form)
+    block.weight, block.cost, block.reduces = 1, form.cost, form.reduces
+
+
+cdef inline Block pending_block(const Outline* outline, int device):
+    """Its edges must be set before any other code runs."""
+    cdef Form form = get_form(outline)
+    cdef Block block = new_block(0)
+    begin(block, form)
+    block.device = device
     return block
 
 
-cdef inline Block pending_block(State state, Layout layout, PyObject* loop):
-    return <Block>own(start_node(state, <PyObject*>layout, loop))
+cdef inline void connect(Block reader, int position, PyObject* operand) noexcept:
+    link_edge(<PyObject*>reader, position, operand)
+    # These three are zero in a block that is not pending.
+    reader.weight += (<View>operand).block.weight
+    reader.cost = min(reader.cost + (<View>operand).block.cost, <int>MAX_COST)
+    reader.reduces |= (<View>operand).block.reduces
 
 
 cdef int common_device(Loop loop, PyObject** operands, int views) except -1:
@@ -41,23 +49,6 @@ cdef int common_device(Loop loop, PyObject** operands, int views) except -1:
             device = (<View>operands[position]).block.device
     device_at(device).check_loop(loop)
     return device
-
-
-cdef inline PyObject* link_map(PyObject* loop, PyObject** operands, int arity, int views, Edge* numbers,
-                               PyObject* layout) except NULL:
-    """`views` has a bit for each operand that is one; the others are packed in `numbers`."""
-    cdef PyObject* block = start_node(MAP, layout, loop)
-    cdef int position
-    (<Block>block).cost = (<Loop>loop).cost
-    (<Block>block).edge_count = arity
-    for position in range(arity):
-        if views >> position & 1:
-            connect(block, position, operands[position])
-        else:
-            (<Block>block).edges[position].block = NULL
-            copy_scalar(scalar_bytes(&(<Block>block).edges[position]), &numbers[position],
-                        (<Loop>loop).input_codes[position])
-    return block
 
 
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout):
@@ -77,80 +68,18 @@ cdef Block map_node(Loop loop, PyObject** operands, Layout layout):
         device = common_device(loop, operands, views)
     if layout is None:
         layout = result_layout(loop.name, loop.result, layouts, count)
-    cdef PyObject* block = link_map(<PyObject*>loop, operands, loop.arity, views, numbers, <PyObject*>layout)
-    (<Block>block).device = device
-    return <Block>own(block)
-
-
-cdef int scalar_code(PyObject* operand) except -2:
-    dtype = scalar_dtype(<object>operand)
-    return -1 if dtype is None else dtype.code
-
-
-cdef inline PyObject* usual_map(Operation operation, PyObject** operands, int arity, int views) except? NULL:
-    """Its callers give constants for `arity` and `views`, so each gets straight code."""
-    cdef Edge numbers[2]
-    cdef int position, code, key = 0, weight = 0, unusual = operation.loops == NULL
-    for position in range(arity - 1, -1, -1):
-        key *= OPERAND_CODES
+    cdef Outline outline = outline_of(MAP, layout, <PyObject*>loop, loop.arity)
+    for position in range(loop.arity):
         if views >> position & 1:
-            key += (<View>operands[position]).layout.dtype.code
-            weight += (<View>operands[position]).block.weight
-            unusual |= (<View>operands[position]).block.writers | (<View>operands[position]).block.device
-        elif type(<object>operands[position]) is float:
-            key += WEAK_FLOAT
-        elif type(<object>operands[position]) is int:
-            key += WEAK_INT
+            outline.operands[position] = <PyObject*>(<View>operands[position]).layout
+    cdef Block block = pending_block(&outline, device)
+    for position in range(loop.arity):
+        if views >> position & 1:
+            connect(block, position, operands[position])
         else:
-            code = scalar_code(operands[position])
-            if code < 0:
-                return NULL
-            key += code
-    if unusual or weight >= MAX_NODES or operation.loops[key] == NULL:
-        return NULL
-    cdef PyObject* loop = operation.loops[key]
-    position = views & 1  # of the number, if there is one
-    if arity == 2 and views != 3:
-        if not pack_number(operands[position], (<Loop>loop).input_codes[position], scalar_bytes(&numbers[position])):
-            return NULL
-    cdef PyObject* layout = known_result(<void*>(<Loop>loop).result, <void*>(<View>operands[~views & 1]).layout,
-                                         <void*>(<View>operands[views >> 1]).layout)
-    if layout == NULL or (<Layout>layout).size == 0 or (<Layout>layout).ndim == 0:
-        return NULL
-    if spares.block_count == 0 or spares.view_count == 0:
-        return NULL
-    cdef PyObject* block = link_map(loop, operands, arity, views, numbers, layout)
-    cdef PyObject* view = take_view(block, layout, 0, 0)
-    let_go(block)
-    return view
-
-
-cdef inline bint may_be_power_of_two(PyObject* number) noexcept:
-    cdef double real
-    cdef uint64_t bits
-    if is_small_int(number):
-        return digit_value(number) & (digit_value(number) - 1) == 0
-    if type(<object>number) is not float:
-        return False
-    real = float_value(number)
-    memcpy(&bits, &real, sizeof(bits))
-    return bits << 12 == 0
-
-
-cdef PyObject* usual_unary(Operation operation, PyObject* x) except? NULL:
-    return usual_map(operation, &x, 1, 1) if points_to_view(x) else NULL
-
-
-cdef PyObject* usual_binary(Operation operation, PyObject* a, PyObject* b) except? NULL:
-    cdef PyObject* operands[2]
-    operands[:] = [a, b]
-    if operation.inspects:
-        return NULL
-    if not points_to_view(a):
-        return usual_map(operation, operands, 2, 2) if points_to_view(b) else NULL
-    if points_to_view(b):
-        return usual_map(operation, operands, 2, 3)
-    return NULL if operation.simplifies and may_be_power_of_two(b) else usual_map(operation, operands, 2, 1)
+            block.edges[position].block = NULL
+            copy_scalar(scalar_bytes(&block.edges[position]), &numbers[position], loop.input_codes[position])
+    return block
 
 
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
@@ -180,16 +109,13 @@ cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
                 kept += 1
             order[kept] = renumbered[axis]
             kept += 1
-    cdef Block block = pending_block(REDUCE, dense_layout(loop.result, ndim, shape, order), <PyObject*>loop)
-    block.device = operand.block.device
-    block.edge_count = 1
-    connect(<PyObject*>block, 0, <PyObject*>operand)
-    Py_INCREF(nominal)
-    block.nominal = <PyObject*>nominal
-    block.reduces = True
-    block.reduced_axes = axes
-    block.in_lanes = length >= MIN_LANES_RUN and kept_run < MIN_KEPT_RUN
-    block.cost = MAX_COST
+    cdef Layout layout = dense_layout(loop.result, ndim, shape, order)
+    cdef Outline outline = outline_of(REDUCE, layout, <PyObject*>loop, 1)
+    outline.operands[0], outline.reduced_axes = <PyObject*>operand.layout, axes
+    cdef Block block = pending_block(&outline, operand.block.device)
+    connect(block, 0, <PyObject*>operand)
+    (<Form>block.form).nominal = nominal
+    (<Form>block.form).in_lanes = length >= MIN_LANES_RUN and kept_run < MIN_KEPT_RUN
     return block
 
 
@@ -197,31 +123,35 @@ cdef Block product_node(View left, View right):
     if left.block.device != right.block.device:
         refuse_mixed("matmul", left.block.device, right.block.device)
     cdef Py_ssize_t[2] shape = [left.layout.shape[0], right.layout.shape[1]]
-    cdef Block block = pending_block(PRODUCT, dense_layout(left.layout.dtype, 2, shape, NULL), NULL)
-    block.device = left.block.device
-    block.edge_count = 2
-    connect(<PyObject*>block, 0, <PyObject*>left)
-    connect(<PyObject*>block, 1, <PyObject*>right)
-    block.cost = MAX_COST
+    cdef Layout layout = dense_layout(left.layout.dtype, 2, shape, NULL)
+    cdef Outline outline = outline_of(PRODUCT, layout, NULL, 2)
+    outline.operands[0], outline.operands[1] = <PyObject*>left.layout, <PyObject*>right.layout
+    cdef Block block = pending_block(&outline, left.block.device)
+    connect(block, 0, <PyObject*>left)
+    connect(block, 1, <PyObject*>right)
     block.reduces = False
     return block
 
 
 cdef Block index_node(Py_ssize_t length, int code, int device):
-    cdef Block block = pending_block(INDEX, dense_layout(dtype_at(code), 1, &length, NULL), NULL)
-    block.device = device
-    return block
+    cdef Layout layout = dense_layout(dtype_at(code), 1, &length, NULL)
+    cdef Outline outline = outline_of(INDEX, layout, NULL, 0)
+    return pending_block(&outline, device)
 
 
-cdef void read_back(Block block, View target) noexcept:
-    """Make a pending block a copy of the view that it was just assigned to. Its copy loop must exist already."""
+cdef int read_back(Block block, View target) except -1:
+    """Make a pending block a copy of the view that it was just assigned to."""
     cdef int code = target.layout.dtype.code
+    block.drop_node(DISCARDED)  # whatever happens next, what it read has changed
     cdef Loop copy = cast_loop(code, code)
-    block.drop_node(MAP)
-    block.loop = <PyObject*>copy
-    block.weight = block.edge_count = 1
+    cdef Outline outline = outline_of(MAP, <Layout>block.layout, <PyObject*>copy, 1)
+    outline.operands[0] = <PyObject*>target.layout
+    cdef Form form = get_form(&outline)
+    Py_XDECREF(block.form)
+    begin(block, form)
     block.fused_in = 0
-    connect(<PyObject*>block, 0, <PyObject*>target)
+    connect(block, 0, <PyObject*>target)
+    return 0
 
 
 cdef void refresh_costs(Block block, uint64_t stamp) noexcept:
@@ -232,7 +162,7 @@ cdef void refresh_costs(Block block, uint64_t stamp) noexcept:
         return
     block.stamp = stamp
     if block.state == MAP:
-        block.cost = (<Loop>block.loop).cost
+        block.cost = (<Form>block.form).cost
         block.reduces = False
     for position in range(block.edge_count):
         operand = block.edges[position].block

@@ -1,6 +1,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
+from libc.stdint cimport int16_t, int32_t, int64_t
 from libc.string cimport memcpy
 
 
@@ -69,10 +70,28 @@ cdef inline bint pack_real(double real, int code, char* place) noexcept:
     return code == FLOAT32 or code == FLOAT64
 
 
+cdef inline bint pack_whole(int64_t whole, int code, char* place) noexcept:
+    if not INT8 <= code <= UINT64:
+        return pack_real(<double>whole, code, place)
+    cdef bint is_signed = (code - INT8) % 2 == 0
+    cdef int bits = (8 << (code - INT8) // 2) - is_signed
+    if (whole < 0 and not is_signed) or (bits < 63 and whole >> bits != whole >> 63):
+        return False
+    if code >= INT64:
+        memcpy(place, &whole, 8)
+    elif code >= INT32:
+        (<int32_t*>place)[0] = <int32_t>whole
+    elif code >= INT16:
+        (<int16_t*>place)[0] = <int16_t>whole
+    else:
+        place[0] = <char>whole
+    return True
+
+
 cdef inline bint pack_number(PyObject* number, int code, char* place) except -1:
     """Write a number as the dtype `code`, as NumPy converts it. Return False if it does not fit."""
     if number.ob_type == <PyTypeObject*>float and pack_real(float_value(number), code, place):
         return True
-    if is_small_int(number) and pack_real(digit_value(number), code, place):
+    if is_small_int(number) and pack_whole(digit_value(number), code, place):
         return True
     return pack_any_number(<object>number, code, place)

@@ -7,8 +7,7 @@ cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
-from libc.stdint cimport int16_t, int32_t, int64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t
 
 cnp.import_array()
 
@@ -90,23 +89,6 @@ def numpy_dtype(int code):
     return (<DType>by_code[code]).descr
 
 
-cdef inline bint pack_whole(int64_t whole, DType dtype, char* place) noexcept:
-    cdef int bits = 8 * dtype.itemsize - (dtype.kind == c'i')
-    if dtype.kind != c'i' and dtype.kind != c'u':
-        return pack_real(<double>whole, dtype.code, place)
-    if (whole < 0 and dtype.kind == c'u') or (bits < 63 and whole >> bits != whole >> 63):
-        return False
-    if dtype.itemsize == 8:
-        memcpy(place, &whole, 8)
-    elif dtype.itemsize == 4:
-        (<int32_t*>place)[0] = <int32_t>whole
-    elif dtype.itemsize == 2:
-        (<int16_t*>place)[0] = <int16_t>whole
-    else:
-        place[0] = <char>whole
-    return True
-
-
 cdef bint pack_any_number(object number, int code, char* place) except -1:
     if type(number) is FLOAT64_SCALAR and pack_real(PyFloat_AS_DOUBLE(number), code, place):
         return True
@@ -121,7 +103,7 @@ cdef bint pack_any_number(object number, int code, char* place) except -1:
         return True
     if type(number) is int or type(number) is bool:
         whole = PyLong_AsLongLongAndOverflow(number, &overflow)
-        if not overflow and pack_whole(whole, dtype, place):
+        if not overflow and pack_whole(whole, code, place):
             return True
     cdef bint small = is_python_number(number) and -SAFE_IN_ANY_FLOAT <= number <= SAFE_IN_ANY_FLOAT
     try:

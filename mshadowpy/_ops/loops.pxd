@@ -28,7 +28,6 @@ cdef class Operation:
     cdef readonly object ufunc
     cdef int arity
     cdef bint simplifies  # a Python number that is a power of two, as its second operand, turns it into another operation
-    cdef bint inspects  # its second operand decides how it is built, whatever that is
     cdef PyObject** loops  # by operand codes; borrowed from the list of all loops
 
     cdef Loop resolve(self, int key)

@@ -3,6 +3,7 @@ from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport uint8_t, uint64_t
 
 from mshadowpy._graph.block cimport Block, Edge, View
+from mshadowpy._graph.form cimport MAX_COST
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._plan.codes cimport Code
 from mshadowpy._plan.domain cimport Domain
@@ -74,6 +75,12 @@ cdef inline bint computed_before(Block block, uint64_t evaluation) noexcept:
     if not block.fused_in or block.cost == 0:
         return False
     return block.fused_in != evaluation or block.size_bytes < LARGE_BLOCK_BYTES or block.spent > STORING_COST
+
+
+cdef inline void mark_computed(Block block, uint64_t evaluation) noexcept:
+    """Note that a pass has computed a block without storing it."""
+    block.spent = min((block.spent if block.fused_in == evaluation else 0) + block.cost, <int>MAX_COST)
+    block.fused_in = evaluation
 
 
 cdef inline bint outlives_pass(Block block, int visits) noexcept:

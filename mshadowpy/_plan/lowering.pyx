@@ -4,9 +4,8 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from libc.stdint cimport uint8_t, uint64_t
 
-from mshadowpy._graph.block cimport (
-    INDEX, MAX_COST, PRODUCT, REDUCE, Block, Edge, View, copy_scalar, is_pending, new_stamp
-)
+from mshadowpy._graph.block cimport Block, Edge, View, copy_scalar, is_pending, loop_of, new_stamp
+from mshadowpy._graph.form cimport INDEX, PRODUCT, REDUCE, Form
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, same_layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport MAX_NODES
 from mshadowpy._ops.dtypes cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, MAX_ITEMSIZE
@@ -137,10 +136,7 @@ cdef class Lowering:
         for position in range(self.visited_count):
             block = self.visited[position]
             if outlives_pass(<Block>block, (<Block>block).visits):
-                if (<Block>block).fused_in != self.evaluation:
-                    (<Block>block).spent = 0
-                (<Block>block).spent = min((<Block>block).spent + (<Block>block).cost, <int>MAX_COST)
-                (<Block>block).fused_in = self.evaluation
+                mark_computed(<Block>block, self.evaluation)
 
 
 cdef inline bint is_small(Lowering self) noexcept:
@@ -302,7 +298,7 @@ cdef int visit_node(Lowering self, Block block, int map) except -1:
     cdef int position, value = CUT
     cdef bint after_fold = False
     cdef Edge* edge
-    cdef PyObject* loop = block.loop
+    cdef PyObject* loop = (<Form>block.form).outline.loop
     if block.state == REDUCE:
         value = visit_reduction(self, block, map)
     elif block.state == INDEX:
@@ -378,7 +374,7 @@ cdef bint claim_axes(Lowering self, Block block, int map, const int* axes, int c
             found += 1
     if domain.maps[map].flat or reads > (<Layout>block.layout).size:
         return False
-    if domain.reduced and (repeated != domain.reduced or block.in_lanes != self.in_lanes):
+    if domain.reduced and (repeated != domain.reduced or (<Form>block.form).in_lanes != self.in_lanes):
         return False
     if repeated == 0:
         if domain.count + count > MAX_DIMS:
@@ -389,23 +385,23 @@ cdef bint claim_axes(Lowering self, Block block, int map, const int* axes, int c
         return False
     elif self.in_fold or not domain.reduced:
         # Lanes run along the reduced axes, so those must be the roots' innermost.
-        if block.in_lanes and repeated >> (domain.count - count) != (1ULL << count) - 1:
+        if (<Form>block.form).in_lanes and repeated >> (domain.count - count) != (1ULL << count) - 1:
             return False
-        if not can_phase(self, repeated, block.in_lanes):
+        if not can_phase(self, repeated, (<Form>block.form).in_lanes):
             return False
         self.phased = True
     domain.reduced = repeated
-    self.in_lanes = block.in_lanes
+    self.in_lanes = (<Form>block.form).in_lanes
     return True
 
 
 cdef int visit_reduction(Lowering self, Block block, int map) except -1:
     cdef Layout operand = <Layout>block.edges[0].layout
-    cdef Loop loop = <Loop>block.loop
+    cdef Loop loop = loop_of(block)
     cdef int axes[MAX_DIMS]
     cdef int axis, count = reduced_in_order(block, axes)
-    map = operand_map(&self.domain, map, operand, block.reduced_axes, axes) if claim_axes(
-        self, block, map, axes, count) else -1
+    cdef uint64_t reduced = (<Form>block.form).outline.reduced_axes
+    map = operand_map(&self.domain, map, operand, reduced, axes) if claim_axes(self, block, map, axes, count) else -1
     if map < 0:
         return cut(self, <Block>self.expanded if self.expanded else block)
     cdef double points = self.points
@@ -425,10 +421,10 @@ cdef int visit_reduction(Lowering self, Block block, int map) except -1:
 
 cdef int reduced_in_order(Block block, int* axes) noexcept:
     """List the operand's reduced axes that are longer than 1, in its nominal order."""
-    cdef Layout nominal = <Layout>block.nominal
+    cdef Layout nominal = (<Form>block.form).nominal
     cdef int position, count = 0
     for position in range(nominal.rank):
-        if block.reduced_axes >> nominal.order[position] & 1:
+        if (<Form>block.form).outline.reduced_axes >> nominal.order[position] & 1:
             axes[count] = nominal.order[position]
             count += 1
     return count

@@ -2,13 +2,14 @@ cimport cython
 from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
 
-from mshadowpy._graph.block cimport State
-from mshadowpy._ops.loops cimport MAX_OPERANDS
+from mshadowpy._graph.form cimport State
 from mshadowpy._plan.lowering cimport Access, Lowering
 
 
 cdef enum:
     MAX_ROOTS = 32  # of one pass
+    MAX_PATTERN_NODES = 256
+    MAX_PATTERN_ACCESSES = 512
 
 # What a pass is asked for. Everything is borrowed.
 cdef struct Request:
@@ -16,31 +17,30 @@ cdef struct Request:
     int count
     PyObject* roots[MAX_ROOTS]  # pending blocks
 
-cdef enum Kind:
-    NUMBER
-    STORED
-    NEW_NODE  # the first operand that leads to its node
-    KNOWN_NODE
-
+# An operand of a node.
 cdef struct Link:
-    Kind kind
     int node
-    PyObject* layout
-    Py_ssize_t offset  # into a node; a stored operand may start anywhere
+    int edge_bytes  # where its edge is in the node's block
 
 cdef struct Node:
+    PyObject* form  # held, so that no other can have its address
+    Link parent  # the first operand that leads to it, unless it is a root
+    Py_ssize_t offset  # of that operand
     State state
-    int link_count, visits
+    int visits
     bint computed_before
-    PyObject* loop
-    PyObject* layout
-    uint64_t reduced_axes
-    Link links[MAX_OPERANDS]
+    bint filled
 
-# Where an access finds its address: in an operand of a node.
+# A further operand that leads to a node.
+cdef struct Sharing:
+    Link link
+    int node
+    Py_ssize_t offset
+
+# The operand in which an access finds its address or its number.
 cdef struct Binding:
-    int node, position, access
-    int code  # a number's dtype
+    Link link
+    int access
     bint repeats  # an earlier binding has given the access its address, and this operand must agree
     Py_ssize_t shift
     size_t alignment_mask
@@ -51,24 +51,34 @@ cdef struct Clearance:
     Py_ssize_t distance, lowest, highest
     bint aliased
 
+# A graph that fits a pattern. It is borrowed, so it is void as soon as any Python code has run.
+cdef struct Match:
+    int outliving_count
+    PyObject* nodes[MAX_PATTERN_NODES]
+    char* addresses[MAX_PATTERN_ACCESSES]  # by access, but for those that fill a block; a number is in its edge
+    PyObject* blocks[MAX_PATTERN_ACCESSES]  # by access, for those that read or write one
+    PyObject* outliving[MAX_PATTERN_NODES]  # the nodes that the pass computes and leaves pending
+
 
 @cython.final
 @cython.no_gc
 cdef class Pattern:
-    cdef Node* nodes  # each before its operands
+    cdef Node* nodes  # the roots, and then each after its parent
+    cdef Sharing* sharings
     cdef Binding* numbers
     cdef Binding* addresses
     cdef Clearance* clearances
     cdef Access* accesses
     cdef int* filled  # the node of each access that fills one
-    cdef int root_nodes[MAX_ROOTS]  # -1 for a root that the pass leaves for another
-    cdef int root_count, node_count, number_count, address_count, clearance_count, access_count, fill_count
+    cdef int* indices  # the accesses whose `data` is the same every time
+    cdef int roots[MAX_ROOTS]  # for each root among the nodes, its place in the request
+    cdef int request_count, root_count, node_count, sharing_count, number_count, address_count, clearance_count
+    cdef int access_count, fill_count, index_count
     cdef int write  # an access, or -1
-    cdef PyObject* target_layout
-    cdef PyObject** layouts  # each is held, so that no other can have its address
-    cdef int layout_count
+    cdef PyObject* target_layout  # held
 
-    cdef bint bind(self, const Request* request, Lowering lowering) noexcept
+    cdef bint match(self, const Request* request, uint64_t evaluation, Match* match) noexcept
+    cdef void bind(self, const Match* match, Lowering lowering) noexcept  # sets the accesses, with copies of the numbers
 
 
 cdef Pattern find_pattern(const Request* request, Lowering lowering)  # runs no Python code; None if there is none

@@ -1,142 +1,145 @@
-"""The exact form of a graph that has been lowered, so that a graph of the same form gets its accesses at a glance.
+"""The outline of a graph that has been lowered, so that a graph like it gets its accesses at a glance.
 
-Two graphs have one form if they have the same nodes, layouts and sharing. Their numbers and memory may differ.
+Two graphs fit one pattern if their nodes have the same forms, and are shared alike. Their numbers and memory may differ.
 """
 
 cimport cython
 from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from mshadowpy._graph.block cimport REDUCE, Block, Edge, View, copy_scalar, is_pending
+from mshadowpy._graph.block cimport Block, Edge, View, is_pending, loop_of, scalar_bytes
 from mshadowpy._graph.layout cimport Layout
-from mshadowpy._ops.dtypes cimport MAX_ITEMSIZE
-from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop
+from mshadowpy._ops.dtypes cimport MAX_ITEMSIZE, dtype_at
+from mshadowpy._ops.loops cimport MAX_OPERANDS
+from mshadowpy._plan.domain cimport NO_STRIDES
 from mshadowpy._plan.lowering cimport (
-    GATHER, MAX_VALUES, READ, WRITE, Access, Lowering, computed_before, outlives_pass, reserve
+    CONSTANT, GATHER, MAX_VALUES, READ, WRITE, Access, Lowering, computed_before, outlives_pass, reserve
 )
 from mshadowpy._plan.overlap cimport reach
 from mshadowpy._storage.memory cimport HOST
-
-cdef enum:
-    MAX_PATTERN_NODES = 256
 
 
 @cython.final
 @cython.no_gc
 cdef class Pattern:
-    """A graph's form, and how the accesses of its pass follow from it."""
+    """A graph's nodes, and how the accesses of its pass follow from them."""
 
     def __dealloc__(self):
-        for number in range(self.layout_count):
-            Py_XDECREF(self.layouts[number])
-        PyMem_Free(self.layouts)
+        for number in range(self.node_count):
+            Py_XDECREF(self.nodes[number].form)
+        Py_XDECREF(self.target_layout)
         PyMem_Free(self.nodes)
+        PyMem_Free(self.sharings)
         PyMem_Free(self.numbers)
         PyMem_Free(self.addresses)
         PyMem_Free(self.clearances)
         PyMem_Free(self.accesses)
         PyMem_Free(self.filled)
+        PyMem_Free(self.indices)
 
-    cdef bint bind(self, const Request* request, Lowering lowering) noexcept:
-        """If the request has this form, set the lowering's accesses and the blocks that outlive the pass."""
-        cdef PyObject* blocks[MAX_PATTERN_NODES]
-        cdef Access* accesses = lowering.accesses
+    cdef bint match(self, const Request* request, uint64_t evaluation, Match* match) noexcept:
+        cdef const Binding* binding = self.numbers
         cdef int number
-        if request.count != self.root_count or (request.target != NULL) != (self.write >= 0):
+        if request.count != self.request_count or (request.target != NULL) != (self.write >= 0):
             return False
-        for number in range(self.root_count):
-            if self.root_nodes[number] >= 0:
-                blocks[self.root_nodes[number]] = request.roots[number]
-        if not match_nodes(self, blocks, lowering):
+        if not match_nodes(self, request, evaluation, match) or not match_addresses(self, match):
             return False
+        for _ in range(self.number_count):
+            match.addresses[binding.access] = scalar_bytes(edge_at(match, binding.link))
+            binding += 1
+        for number in range(self.index_count):
+            match.addresses[self.indices[number]] = self.accesses[self.indices[number]].data
+        return request.target == NULL or match_write(self, <View>request.target, match)
+
+    cdef void bind(self, const Match* match, Lowering lowering) noexcept:
+        cdef Access* accesses = lowering.accesses
+        cdef int number, access, first_fill = self.access_count - self.fill_count
         memcpy(accesses, self.accesses, self.access_count * sizeof(Access))
-        if not bind_addresses(self, blocks, accesses):
-            return False
-        if request.target and not bind_write(self, <View>request.target, accesses):
-            return False
-        bind_numbers(self, blocks, accesses, lowering.scalars)
+        for access in range(first_fill):
+            if accesses[access].role != CONSTANT:
+                accesses[access].data, accesses[access].block = match.addresses[access], match.blocks[access]
+        for number in range(self.number_count):
+            access = self.numbers[number].access
+            accesses[access].data = lowering.scalars + number * MAX_ITEMSIZE
+            memcpy(accesses[access].data, match.addresses[access], MAX_ITEMSIZE)
         for number in range(self.fill_count):
-            accesses[self.access_count - self.fill_count + number].block = blocks[self.filled[number]]
-        lowering.access_count = self.access_count
-        lowering.fill_count = self.fill_count
-        lowering.write_count = request.target != NULL
-        return True
+            accesses[first_fill + number].block = match.nodes[self.filled[number]]
+        lowering.access_count, lowering.fill_count = self.access_count, self.fill_count
+        lowering.write_count = self.write >= 0
 
 
-cdef inline bint match_link(const Link* link, const Edge* edge, PyObject** blocks) noexcept:
-    if link.kind == NUMBER:
-        return edge.block == NULL
-    if edge.block == NULL or edge.layout != link.layout:
+cdef inline Edge* edge_at(const Match* match, Link link) noexcept:
+    return <Edge*>(<char*>match.nodes[link.node] + link.edge_bytes)
+
+
+cdef inline bint fits(const Node* node, PyObject* block, uint64_t evaluation, Match* match) noexcept:
+    """A node's form also tells which of its operands are numbers, and the layouts of the others."""
+    if (<Block>block).form != node.form or (<Block>block).state != node.state:
         return False
-    if link.kind == STORED:
-        return (<Block>edge.block).data != NULL
-    if link.kind == NEW_NODE:
-        blocks[link.node] = edge.block
-    return blocks[link.node] == edge.block and edge.offset == link.offset
-
-
-cdef inline bint match_nodes(Pattern self, PyObject** blocks, Lowering lowering) noexcept:
-    cdef const Node* node = self.nodes
-    cdef PyObject* block
-    cdef int number, position, outliving = 0
-    for number in range(self.node_count):
-        block = blocks[number]
-        if (<Block>block).state != node.state or (<Block>block).loop != node.loop:
+    if (<Block>block).fused_in | node.computed_before:
+        if computed_before(<Block>block, evaluation) != node.computed_before:
             return False
-        if (<Block>block).layout != node.layout or (<Block>block).device != HOST:
-            return False
-        if node.state == REDUCE and (<Block>block).reduced_axes != node.reduced_axes:
-            return False
-        if computed_before(<Block>block, lowering.evaluation) != node.computed_before:
-            return False
-        for position in range(node.link_count):
-            if not match_link(&node.links[position], &(<Block>block).edges[position], blocks):
-                return False
-        if outlives_pass(<Block>block, node.visits):
-            (<Block>block).visits = node.visits
-            lowering.visited[outliving] = block
-            outliving += 1
-        node += 1
-    lowering.visited_count = outliving
+    if outlives_pass(<Block>block, node.visits) and not node.filled:
+        match.outliving[match.outliving_count] = block
+        match.outliving_count += 1
     return True
 
 
-cdef inline bint bind_addresses(Pattern self, PyObject** blocks, Access* accesses) noexcept:
-    cdef const Binding* binding
+cdef inline bint match_nodes(Pattern self, const Request* request, uint64_t evaluation, Match* match) noexcept:
+    cdef const Node* node = self.nodes
+    cdef const Sharing* sharing = self.sharings
+    cdef const Edge* edge
+    cdef PyObject* block
+    cdef int number, root_count = self.root_count, node_count = self.node_count
+    match.outliving_count = 0
+    for number in range(root_count):
+        block = match.nodes[number] = request.roots[self.roots[number]]
+        if (<Block>block).device != HOST or not fits(node, block, evaluation, match):
+            return False
+        node += 1
+    for number in range(root_count, node_count):
+        edge = edge_at(match, node.parent)
+        block = match.nodes[number] = edge.block
+        if edge.offset != node.offset or not fits(node, block, evaluation, match):
+            return False
+        node += 1
+    for _ in range(self.sharing_count):
+        edge = edge_at(match, sharing.link)
+        if edge.block != match.nodes[sharing.node] or edge.offset != sharing.offset:
+            return False
+        sharing += 1
+    return True
+
+
+cdef inline bint match_addresses(Pattern self, Match* match) noexcept:
+    cdef const Binding* binding = self.addresses
     cdef const Edge* edge
     cdef char* data
-    cdef int number
-    for number in range(self.address_count):
-        binding = &self.addresses[number]
-        edge = &(<Block>blocks[binding.node]).edges[binding.position]
-        data = (<Block>edge.block).data + edge.offset + binding.shift
-        if not binding.repeats:
-            accesses[binding.access].data = data
-            accesses[binding.access].block = edge.block
-        elif accesses[binding.access].data != data or accesses[binding.access].block != edge.block:
+    for _ in range(self.address_count):
+        edge = edge_at(match, binding.link)
+        data = (<Block>edge.block).data
+        if data == NULL:
             return False
-        if <size_t>data & binding.alignment_mask:
+        data += edge.offset + binding.shift
+        if binding.repeats:
+            if match.addresses[binding.access] != data or match.blocks[binding.access] != edge.block:
+                return False
+        elif <size_t>data & binding.alignment_mask:
             return False
+        else:
+            match.addresses[binding.access], match.blocks[binding.access] = data, edge.block
+        binding += 1
     return True
-
-
-cdef inline void bind_numbers(Pattern self, PyObject** blocks, Access* accesses, char* place) noexcept:
-    cdef const Binding* binding
-    cdef int number
-    for number in range(self.number_count):
-        binding = &self.numbers[number]
-        copy_scalar(place, &(<Block>blocks[binding.node]).edges[binding.position], binding.code)
-        accesses[binding.access].data = place
-        place += MAX_ITEMSIZE
 
 
 cdef inline bint is_aligned(const char* data, Layout layout) noexcept:
     return <size_t>data & (layout.dtype.alignment - 1) == 0
 
 
-cdef bint bind_write(Pattern self, View target, Access* accesses) noexcept:
+cdef bint match_write(Pattern self, View target, Match* match) noexcept:
     """Whether a read and the write overlap depends only on how far apart they start."""
     cdef char* data = target.block.data + target.offset_bytes
     cdef const Clearance* clearance
@@ -146,85 +149,88 @@ cdef bint bind_write(Pattern self, View target, Access* accesses) noexcept:
         return False
     for number in range(self.clearance_count):
         clearance = &self.clearances[number]
-        distance = <size_t>accesses[clearance.access].data - <size_t>data
+        distance = <size_t>match.addresses[clearance.access] - <size_t>data
         if distance != clearance.distance and (clearance.aliased or clearance.lowest < distance < clearance.highest):
             return False
-    accesses[self.write].data = data
-    accesses[self.write].block = <PyObject*>target.block
+    match.addresses[self.write], match.blocks[self.write] = data, <PyObject*>target.block
     return True
 
 
-cdef int node_of(Lowering lowering, const void* inside) noexcept:
-    """The number of the node whose block holds this address, or -1. Lowering visits operands first."""
-    cdef int position
-    for position in range(lowering.visited_count):
-        if <size_t>inside - <size_t>lowering.visited[position] < sizeof(Block):
-            return lowering.visited_count - 1 - position
+cdef int node_of(Pattern pattern, const Match* match, const void* inside) noexcept:
+    """The number of the node whose block holds this address, or -1."""
+    cdef int number
+    for number in range(pattern.node_count):
+        if <size_t>inside - <size_t>match.nodes[number] < sizeof(Block):
+            return number
     return -1
 
 
-cdef PyObject* kept(Pattern pattern, PyObject* layout) noexcept:
-    Py_XINCREF(layout)
-    pattern.layouts[pattern.layout_count] = layout
-    pattern.layout_count += 1
-    return layout
+cdef bint was_visited(Lowering lowering, PyObject* block) noexcept:
+    cdef int position
+    for position in range(lowering.visited_count):
+        if lowering.visited[position] == block:
+            return True
+    return False
 
 
-cdef bint note_nodes(Pattern pattern, const Request* request, Lowering lowering) except -1:
-    cdef bint known[MAX_PATTERN_NODES]
-    cdef Block block
+cdef void add_node(Pattern pattern, Match* match, Block block, Link parent, Py_ssize_t offset,
+                   uint64_t evaluation) noexcept:
+    Py_XINCREF(block.form)
+    pattern.nodes[pattern.node_count] = Node(block.form, parent, offset, block.state, block.visits,
+                                             computed_before(block, evaluation), False)
+    match.nodes[pattern.node_count] = <PyObject*>block
+    pattern.node_count += 1
+
+
+cdef bint note_nodes(Pattern pattern, const Request* request, Lowering lowering, Match* match) except -1:
     cdef const Edge* edge
-    cdef Node* node
-    cdef int number, position, operand
-    pattern.node_count = lowering.visited_count
-    pattern.nodes = <Node*>reserve(pattern.node_count * sizeof(Node))
-    for number in range(pattern.node_count):
-        known[number] = False
-    pattern.root_count = request.count
+    cdef Link link
+    cdef int position, known, number = 0
+    pattern.nodes = <Node*>reserve(lowering.visited_count * sizeof(Node))
+    pattern.sharings = <Sharing*>reserve(MAX_OPERANDS * lowering.visited_count * sizeof(Sharing))
+    pattern.request_count = request.count
     for position in range(request.count):
-        number = pattern.root_nodes[position] = node_of(lowering, request.roots[position])
-        if number >= 0 and known[number]:
+        if node_of(pattern, match, request.roots[position]) >= 0:
             return False
-        if number >= 0:
-            known[number] = True
-    for number in range(pattern.node_count):
-        if not known[number]:
-            return False
-        block, node = <Block>lowering.visited[pattern.node_count - 1 - number], &pattern.nodes[number]
-        node.state, node.link_count, node.visits = block.state, block.edge_count, block.visits
-        node.computed_before = computed_before(block, lowering.evaluation)
-        node.loop, node.layout, node.reduced_axes = block.loop, kept(pattern, block.layout), block.reduced_axes
-        for position in range(block.edge_count):
-            edge = &block.edges[position]
-            if edge.block == NULL:
-                node.links[position].kind = NUMBER
-            elif not is_pending(<Block>edge.block):
-                node.links[position] = Link(STORED, -1, kept(pattern, edge.layout), 0)
+        if was_visited(lowering, request.roots[position]):  # any other is left for another pass
+            pattern.roots[pattern.node_count] = position
+            add_node(pattern, match, <Block>request.roots[position], Link(0, 0), 0, lowering.evaluation)
+    pattern.root_count = pattern.node_count
+    while number < pattern.node_count:
+        for position in range((<Block>match.nodes[number]).edge_count):
+            edge = &(<Block>match.nodes[number]).edges[position]
+            if edge.block == NULL or not is_pending(<Block>edge.block):
+                continue
+            link, known = Link(number, <char*>edge - <char*>match.nodes[number]), node_of(pattern, match, edge.block)
+            if known >= 0:
+                pattern.sharings[pattern.sharing_count] = Sharing(link, known, edge.offset)
+                pattern.sharing_count += 1
+            elif was_visited(lowering, edge.block):
+                add_node(pattern, match, <Block>edge.block, link, edge.offset, lowering.evaluation)
             else:
-                operand = node_of(lowering, edge.block)
-                node.links[position] = Link(KNOWN_NODE if known[operand] else NEW_NODE, operand,
-                                            kept(pattern, edge.layout), edge.offset)
-                known[operand] = True
-    return True
+                return False
+        number += 1
+    return pattern.node_count == lowering.visited_count
 
 
-cdef bint note_bindings(Pattern pattern, Lowering lowering) except -1:
+cdef bint note_bindings(Pattern pattern, Lowering lowering, const Match* match) except -1:
     cdef Binding binding
     cdef Block block
     cdef const Edge* edge
-    cdef int number, bound = -1
+    cdef int number, node, bound = -1
     pattern.numbers = <Binding*>reserve(lowering.source_count * sizeof(Binding))
     pattern.addresses = <Binding*>reserve(lowering.source_count * sizeof(Binding))
     for number in range(lowering.source_count):
         edge = lowering.sources[number].edge
-        binding.node = node_of(lowering, edge)
-        block = <Block>lowering.visited[pattern.node_count - 1 - binding.node]
-        binding.position = edge - &block.edges[0]
+        node = node_of(pattern, match, edge)
+        block = <Block>match.nodes[node]
+        binding.link = Link(node, <char*>edge - <char*><PyObject*>block)
         binding.access = lowering.sources[number].access
         binding.repeats = binding.access <= bound
         bound = max(bound, binding.access)
         if edge.block == NULL:
-            binding.code = (<Loop>block.loop).input_codes[binding.position]
+            if dtype_at(loop_of(block).input_codes[edge - &block.edges[0]]).alignment > sizeof(Py_ssize_t):
+                return False  # an edge does not align it
             pattern.numbers[pattern.number_count] = binding
             pattern.number_count += 1
             continue
@@ -245,7 +251,8 @@ cdef bint note_write(Pattern pattern, View target, Lowering lowering) except -1:
     cdef const Access* write = &lowering.accesses[pattern.write]
     cdef Py_ssize_t low = reach(&lowering.domain, write, -1, 0) - write.data
     cdef Py_ssize_t high = reach(&lowering.domain, write, 1, 0) - write.data
-    pattern.target_layout = kept(pattern, <PyObject*>target.layout)
+    pattern.target_layout = <PyObject*>target.layout
+    Py_XINCREF(pattern.target_layout)
     pattern.clearances = <Clearance*>reserve(lowering.access_count * sizeof(Clearance))
     for number in range(lowering.access_count):
         read = &lowering.accesses[number]
@@ -261,13 +268,15 @@ cdef bint note_write(Pattern pattern, View target, Lowering lowering) except -1:
 
 
 cdef Pattern find_pattern(const Request* request, Lowering lowering):
-    if lowering.visited_count > MAX_PATTERN_NODES or lowering.source_count == MAX_VALUES:
+    if lowering.visited_count > MAX_PATTERN_NODES or lowering.access_count > MAX_PATTERN_ACCESSES:
+        return None
+    if lowering.source_count == MAX_VALUES:
         return None
     cdef Pattern pattern = Pattern.__new__(Pattern)
+    cdef Match match
     cdef int number, first_fill = lowering.access_count - lowering.fill_count
-    pattern.layouts = <PyObject**>reserve(((1 + MAX_OPERANDS) * lowering.visited_count + 1) * sizeof(PyObject*))
     pattern.write = 0 if request.target else -1
-    if not note_nodes(pattern, request, lowering) or not note_bindings(pattern, lowering):
+    if not note_nodes(pattern, request, lowering, &match) or not note_bindings(pattern, lowering, &match):
         return None
     if request.target and not note_write(pattern, <View>request.target, lowering):
         return None
@@ -276,5 +285,11 @@ cdef Pattern find_pattern(const Request* request, Lowering lowering):
     memcpy(pattern.accesses, lowering.accesses, pattern.access_count * sizeof(Access))
     pattern.filled = <int*>reserve(pattern.fill_count * sizeof(int))
     for number in range(pattern.fill_count):
-        pattern.filled[number] = node_of(lowering, lowering.accesses[first_fill + number].block)
+        pattern.filled[number] = node_of(pattern, &match, lowering.accesses[first_fill + number].block)
+        pattern.nodes[pattern.filled[number]].filled = True
+    pattern.indices = <int*>reserve(first_fill * sizeof(int))
+    for number in range(first_fill):
+        if lowering.accesses[number].role == CONSTANT and lowering.accesses[number].strides != NO_STRIDES:
+            pattern.indices[pattern.index_count] = number
+            pattern.index_count += 1
     return pattern

@@ -8,7 +8,8 @@ cimport numpy as cnp
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_INCREF
 
-from mshadowpy._graph.block cimport MEMORY, PRODUCT, Block, Edge, new_block
+from mshadowpy._graph.block cimport Block, Edge, new_block
+from mshadowpy._graph.form cimport MEMORY, PRODUCT
 from mshadowpy._graph.layout cimport Layout
 
 cnp.import_array()

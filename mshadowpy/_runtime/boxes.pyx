@@ -4,23 +4,22 @@ The pieces of a padded or a rolled tensor share cache lines. So a tile is the sa
 result is swept once.
 """
 
-from mshadowpy._graph.block cimport MAP, MEMORY, Block, Edge, scalar_bytes
+from mshadowpy._graph.block cimport Block, Edge, loop_of, scalar_bytes
+from mshadowpy._graph.form cimport MAP, MEMORY
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout
-from mshadowpy._ops.loops cimport Loop
 from mshadowpy._runtime.copies cimport STREAMED_BYTES, copy_strided, end_stream
 from mshadowpy._runtime.launch cimport running
 from mshadowpy._runtime.routine cimport Operand
 from mshadowpy._runtime.threads cimport run_tiles, threads_for
 from mshadowpy._storage.memory cimport HOST
 from mshadowpy._storage.pool cimport take
-from mshadowpy._storage.system cimport ceil_div, magnitude
+from mshadowpy._storage.system cimport LINE_BYTES, ceil_div, magnitude
 
 from mshadowpy._runtime.threads import get_num_threads
 
 # Chosen with `python -m bench.features`.
 cdef enum:
     MAX_WORD_BYTES = 16
-    LINE_BYTES = 64
     # A tile of fewer words, or of fewer rows that are whole cache lines, does not repay its call.
     TINY_TILE = 32
     FEW_ROWS = 8
@@ -156,11 +155,11 @@ cdef int copy_boxes(const Box* boxes, Py_ssize_t count) except -1:
 
 
 cdef bint store_copy(Block node) except -1:
-    if node.state != MAP or not (<Loop>node.loop).is_cast or node.size_bytes > SMALL_TRANSPOSE_BYTES:
+    if node.state != MAP or not loop_of(node).is_cast or node.size_bytes > SMALL_TRANSPOSE_BYTES:
         return False
     cdef Edge* edge = &node.edges[0]
     cdef Layout source = <Layout>edge.layout if edge.block else None, layout = <Layout>node.layout
-    if node.device != HOST or running or (<Loop>node.loop).input_codes[0] != layout.dtype.code:
+    if node.device != HOST or running or loop_of(node).input_codes[0] != layout.dtype.code:
         return False
     if edge.block and ((<Block>edge.block).data == NULL or source.dtype is not layout.dtype):
         return False

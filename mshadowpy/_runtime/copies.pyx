@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from mshadowpy._runtime.routine cimport Call, Operand, tile_routine
-from mshadowpy._storage.system cimport magnitude
+from mshadowpy._storage.system cimport LINE_BYTES, magnitude
 
 cdef extern from *:
     """
@@ -49,7 +49,6 @@ cdef enum:
     FEW_COLS = 8
     CHUNK_BYTES = 16
     SHORT_ROW_BYTES = 256  # a call of memcpy costs as much as copying this
-    LINE_BYTES = 64
     PAGE_BYTES = 4096
     STREAMED_ROW_BYTES = 1024  # the lines at the ends of a shorter row would be much of it
     MAX_WAYS = 4  # of a weave

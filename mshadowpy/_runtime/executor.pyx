@@ -8,10 +8,9 @@ from mshadowpy._runtime.packing cimport Packed, Tile, divide, group_offset, pack
 from mshadowpy._runtime.program cimport COMPUTE, PACK, Buffer, Program, Stage
 from mshadowpy._runtime.routine cimport Call, Operand
 from mshadowpy._runtime.tiling cimport Tiling
-from mshadowpy._storage.system cimport ceil_div, prefetch, round_up
+from mshadowpy._storage.system cimport LINE_BYTES, ceil_div, prefetch, round_up
 
 cdef enum:
-    LINE_BYTES = 64
     # After each buffer. It takes a last vector that starts off the padding's grid, puts buffers in different sets of
     # the cache, and lets NumPy see that they are apart.
     GAP_BYTES = ROW_PADDING * 8 + LINE_BYTES

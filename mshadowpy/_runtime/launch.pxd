@@ -11,7 +11,7 @@ from mshadowpy._runtime.program cimport Program
 
 @cython.final
 cdef class Launch(Lowering):
-    cdef Request request  # its count is 0 unless the caller has tried `replay`
+    cdef const Request* request  # which has no recipe, and may get one from this pass; or NULL
     cdef Job job
     cdef char** buffers  # for the blocks that it fills, then for the results of pieces
     cdef Py_ssize_t* sizes
@@ -22,12 +22,13 @@ cdef class Launch(Lowering):
     cdef Geometry geometry
 
     cdef bytes key(self)
-    cdef bint replay(self, uint64_t evaluation) except -1
     cdef bint run(self) except -1
 
 
 cdef list running  # the launches that have released the GIL
 
+# Runs a request from its recipe, or returns False: the caller then lowers it.
+cdef bint replay(const Request* request, uint64_t evaluation) except -1
 cdef Launch take_launch()
 cdef list give_launch(Launch launch)  # returns its cuts, or None if it has none
 cdef int wait_for(Block block, bint to_write) except -1

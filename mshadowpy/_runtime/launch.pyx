@@ -11,20 +11,23 @@ from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport int64_t, uint64_t
 
-from mshadowpy._graph.block cimport MEMORY, Block, is_pending
+from mshadowpy._graph.block cimport Block, hold, is_pending, let_go
+from mshadowpy._graph.form cimport MEMORY
 from mshadowpy._plan.codes cimport COLS, Code
 from mshadowpy._plan.geometry cimport Geometry, arrange
-from mshadowpy._plan.lowering cimport FILL, MAX_VALUES, Access, Lowering, hold_blocks
+from mshadowpy._plan.lowering cimport CONSTANT, FILL, MAX_VALUES, Access, Lowering, hold_blocks, mark_computed
+from mshadowpy._plan.pattern cimport MAX_PATTERN_NODES, Match, Pattern, Request
 from mshadowpy._runtime.accelerator cimport Accelerator
 from mshadowpy._runtime.copies cimport STREAMED_BYTES
 from mshadowpy._runtime.executor cimport Job, frame_size, run_tile
 from mshadowpy._runtime.plans cimport Plan, find_plan, is_compiling, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
 from mshadowpy._runtime.recipes cimport Practice, Recipe, find_recipe, note_lowered
+from mshadowpy._runtime.tape cimport play, record
 from mshadowpy._runtime.threads cimport SHARE_NS, run_tiles, threads_for
 from mshadowpy._runtime.tiling cimport choose_tiles, piece_of_split
 from mshadowpy._storage.memory cimport HOST, device_at
-from mshadowpy._storage.pool cimport give, take
+from mshadowpy._storage.pool cimport give, take, take_or_null
 from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned, now_ns
 
 from mshadowpy._runtime.recipes import drop_void_recipes
@@ -61,18 +64,6 @@ cdef class Launch(Lowering):
         arrange(self, &self.geometry)
         return PyBytes_FromStringAndSize(<char*>self.codes, self.value_count * sizeof(Code))
 
-    cdef bint replay(self, uint64_t evaluation) except -1:
-        """Run the request from its recipe, or return False: the caller then lowers it."""
-        self.evaluation = evaluation
-        cdef Recipe recipe = find_recipe(&self.request, self)
-        if recipe is None or (running and is_blocked(self)):
-            return False
-        self.job.geometry = &recipe.geometry
-        self.job.strides = recipe.strides
-        self.job.strides_count = recipe.strides_count
-        execute(self, recipe.plan, recipe.practice)
-        return True
-
     cdef bint run(self) except -1:
         """Run the pass, or return False if Python code had to run first: the caller then lowers it again."""
         if self.device != HOST:
@@ -96,18 +87,101 @@ cdef class Launch(Lowering):
         self.job.strides = self.domain.strides
         self.job.strides_count = self.domain.strides_count
         if plan.settled:
-            _displaced = note_lowered(&self.request, self, geometry, plan) if self.request.count else None
+            _displaced = note_lowered(self.request, self, geometry, plan) if self.request else None
+            self.mark_fused()
             execute(self, plan, practice)
             return True
         cdef int64_t start_ns = now_ns()
+        self.mark_fused()
         execute(self, plan, practice)
         plan.warm(start_ns)
         return True
 
 
+cdef bint replay(const Request* request, uint64_t evaluation) except -1:
+    cdef Match match
+    cdef PyObject* recipe = find_recipe(request, evaluation, &match)
+    if recipe == NULL:
+        return False
+    if (<Recipe>recipe).tape is None or len(running):
+        return launch_recipe(<Recipe>recipe, &match, evaluation)
+    cdef PyObject* pattern = <PyObject*>(<Recipe>recipe).pattern
+    cdef char* buffers[MAX_PATTERN_NODES]
+    cdef PyObject* block
+    cdef int number, count = (<Pattern>pattern).fill_count, first = (<Pattern>pattern).access_count - count
+    for number in range(count):
+        block = match.blocks[first + number] = match.nodes[(<Pattern>pattern).filled[number]]
+        buffers[number] = take_or_null((<Block>block).size_bytes)
+        if buffers[number] == NULL:
+            while number:
+                number -= 1
+                give(buffers[number], (<Block>match.blocks[first + number]).size_bytes)
+            return launch_recipe(<Recipe>recipe, &match, evaluation)
+        match.addresses[first + number] = buffers[number] + <size_t>(<Pattern>pattern).accesses[first + number].data
+    mark_outliving(&match, evaluation)
+    play((<Recipe>recipe).tape, match.addresses)
+    if count == 1:
+        settle(match.blocks[first], buffers[0])
+    elif count:
+        settle_all(<Pattern>pattern, &match, buffers)
+    return True
+
+
+cdef void settle_all(Pattern given, const Match* match, char** buffers) noexcept:
+    """Freeing a block can run Python code, so none is let go until all that the pass fills have their elements."""
+    cdef Pattern pattern = given  # that code may drop the recipe
+    cdef int number, first = pattern.access_count - pattern.fill_count
+    for number in range(pattern.access_count):
+        if pattern.accesses[number].role != CONSTANT:
+            hold(match.blocks[number])
+    for number in range(pattern.fill_count):
+        settle(match.blocks[first + number], buffers[number])
+    for number in range(pattern.access_count):
+        if pattern.accesses[number].role != CONSTANT:
+            let_go(match.blocks[number])
+
+
+cdef inline void mark_outliving(const Match* match, uint64_t evaluation) noexcept:
+    cdef int number
+    for number in range(match.outliving_count):
+        mark_computed(<Block>match.outliving[number], evaluation)
+
+
+cdef inline bint is_brief(const Practice* practice) noexcept:
+    return practice.work_ns < 2 * SHARE_NS  # neither threads nor releasing the GIL would pay
+
+
+cdef bint launch_recipe(Recipe given, const Match* match, uint64_t evaluation) except -1:
+    cdef Recipe recipe = given  # other threads may drop it from the cache
+    cdef Launch launch = take_launch()
+    cdef Job jobs[2]
+    cdef int number, count = 1 + recipe.geometry.split
+    try:
+        recipe.pattern.bind(match, launch)
+        if running and is_blocked(launch):
+            return False
+        mark_outliving(match, evaluation)
+        launch.job.geometry = &recipe.geometry
+        launch.job.strides, launch.job.strides_count = recipe.strides, recipe.strides_count
+        execute(launch, recipe.plan, recipe.practice)
+        for number in range(count):
+            if recipe.recorded or not is_brief(&recipe.practice[number]) or recipe.practice[number].setup.threads != 1:
+                return True
+            jobs[number] = launch.job
+            jobs[number].program = <PyObject*>recipe.plan.finish if number else <PyObject*>recipe.plan.program
+            jobs[number].setup, jobs[number].finishing = recipe.practice[number].setup, number
+        recipe.recorded = True
+        try:
+            recipe.tape = record(jobs, count)
+        except MemoryError:
+            pass  # the pass is done, and needs no tape
+    finally:
+        give_launch(launch)
+    return True
+
+
 cdef int execute(Launch self, Plan plan, Practice* practice) except -1:
     cdef const Geometry* geometry = self.job.geometry
-    self.mark_fused()
     hold_blocks(self, True)
     try:
         allocate_fills(self)
@@ -140,15 +214,20 @@ cdef inline int allocate_fills(Launch self) except -1:
     return 0
 
 
+cdef inline void settle(PyObject* block, char* buffer) noexcept:
+    """Give a block its elements, unless it has them: it was asked for twice, or a signal handler has evaluated it."""
+    if is_pending(<Block>block):
+        (<Block>block).data = buffer
+        (<Block>block).drop_node(MEMORY)
+    else:
+        give(buffer, (<Block>block).size_bytes)
+
+
 cdef inline void commit(Launch self) noexcept:
-    cdef PyObject* block
     cdef int number
     for number in range(self.fill_count):
-        block = self.accesses[self.access_count - self.fill_count + number].block
-        if is_pending(<Block>block):  # unless a signal handler has evaluated it meanwhile
-            (<Block>block).data = self.buffers[number]
-            self.buffers[number] = NULL
-            (<Block>block).drop_node(MEMORY)
+        settle(self.accesses[self.access_count - self.fill_count + number].block, self.buffers[number])
+        self.buffers[number] = NULL
 
 
 cdef int run_split(Launch self, Plan plan, Practice* practice) except -1:
@@ -200,7 +279,7 @@ cdef inline int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_
         practice.work_ns = <double>(job.geometry.outer.length * rows * cols) * program.point_ns + 1
         practice.setup.threads = 0
     cdef double work_ns = practice.work_ns
-    cdef int threads = 1 if work_ns < 2 * SHARE_NS else threads_for(work_ns, len(running) + is_compiling())
+    cdef int threads = 1 if is_brief(practice) else threads_for(work_ns, len(running) + is_compiling())
     job.program = <PyObject*>program
     job.access_count = self.access_count
     if practice.setup.threads == threads:
@@ -212,7 +291,7 @@ cdef inline int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_
     if threads * job.setup.frame_bytes > self.arena_bytes:
         grow_arena(self, threads * job.setup.frame_bytes)
     job.frames = self.arena
-    if work_ns < 2 * SHARE_NS:  # too short to be worth releasing the GIL for
+    if is_brief(practice):
         for tile in range(job.setup.tiling.count):
             run_tile(job, 0, tile, tile == 0)
         return 0
@@ -301,7 +380,7 @@ cdef Launch take_launch():
 cdef list give_launch(Launch launch):
     global spare
     cdef list cuts = None
-    launch.request.count = 0
+    launch.request = NULL
     if launch.cuts:
         cuts, launch.cuts = launch.cuts, []
     if launch.arena_bytes > MAX_IDLE_ARENA_BYTES:

@@ -7,6 +7,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
+from mshadowpy._graph.shelf cimport place_of_digest
 from mshadowpy._plan.codes cimport Code
 from mshadowpy._storage.system cimport now_ns
 
@@ -87,7 +88,7 @@ cdef Plan find_plan(const Code* codes, int count):
     for position in range(count):
         memcpy(&word, &codes[position], sizeof(Code))
         digest = (digest << 5 | digest >> 59) + word * 0x9E3779B97F4A7C15ULL
-    digest = (digest * 0x9E3779B97F4A7C15ULL) >> (64 - RECENT_BITS)
+    digest = place_of_digest(digest, RECENT_BITS)
     cdef Plan plan = <Plan>recent[digest]
     if plan is None or PyBytes_GET_SIZE(plan.key) != size or memcmp(PyBytes_AS_STRING(plan.key), codes, size):
         plan = <Plan>plans.get(PyBytes_FromStringAndSize(<char*>codes, size))

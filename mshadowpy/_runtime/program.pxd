@@ -1,6 +1,6 @@
 cimport cython
 
-from mshadowpy._runtime.routine cimport Call
+from mshadowpy._runtime.routine cimport Call, TileFunction
 
 
 cdef enum StageKind:
@@ -29,10 +29,13 @@ cdef class Program:
     cdef Stage* stages
     cdef Buffer* buffers
     cdef int stage_count, buffer_count, argument_count, max_operands
-    cdef bint fused, packs
+    cdef bint fused
     cdef Py_ssize_t scratch_bytes  # for each point of a tile
     cdef Py_ssize_t touched_bytes  # of arguments, for each point
     cdef Py_ssize_t streamed_bytes  # for each point
     cdef Py_ssize_t fold_bytes  # for one result of each of a stage's reductions, at most
     cdef double point_ns
     cdef list keep
+
+    # Its calls all go to `function`, with the real call as their context, `auxdata`, and their count of operands.
+    cdef Program twin(self, TileFunction function, void* auxdata)

@@ -4,7 +4,7 @@ cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING
 
 from mshadowpy._plan.codes cimport COLS, SCATTERED
-from mshadowpy._runtime.routine cimport Call, Routine
+from mshadowpy._runtime.routine cimport Call, Routine, TileFunction
 
 
 cdef void* reserve(Program program, size_t size_bytes) except NULL:
@@ -18,6 +18,13 @@ cdef int* integers(Program program, numbers) except NULL:
     for position, number in enumerate(numbers):
         array[position] = number
     return array
+
+
+cdef const Call* diverted(Program twin, const Call* real, int count, TileFunction function, void* auxdata) except NULL:
+    cdef Call* call = <Call*>reserve(twin, sizeof(Call))
+    call[0] = real[0]
+    call.function, call.context, call.auxdata, call.operand_count = function, <void*>real, auxdata, count
+    return call
 
 
 @cython.final
@@ -57,4 +64,22 @@ cdef class Program:
             self.streamed_bytes += sum([value.dtype.itemsize for value in streams])
             self.fold_bytes = max(self.fold_bytes, sum([value.dtype.itemsize for value in planned.folds]))
             self.max_operands = max(self.max_operands, stage.count)
-            self.packs |= stage.kind == PACK
+
+    cdef Program twin(self, TileFunction function, void* auxdata):
+        cdef Program twin = Program.__new__(Program)
+        cdef const Stage* real
+        cdef Stage* stage
+        twin.keep = [self]
+        twin.buffers, twin.buffer_count, twin.argument_count = self.buffers, self.buffer_count, self.argument_count
+        twin.stage_count, twin.max_operands = self.stage_count, self.max_operands
+        twin.stages = <Stage*>reserve(twin, self.stage_count * sizeof(Stage))
+        for position in range(self.stage_count):
+            real, stage = &self.stages[position], &twin.stages[position]
+            stage[0] = real[0]
+            stage.call = stage.small_call = diverted(twin, real.call, real.count, function, auxdata)
+            if real.small_call != real.call:
+                stage.small_call = diverted(twin, real.small_call, real.count, function, auxdata)
+            stage.folds = <const Call**>reserve(twin, real.fold_count * sizeof(Call*))
+            for number in range(real.fold_count):
+                stage.folds[number] = diverted(twin, real.folds[number], 2, function, auxdata)
+        return twin

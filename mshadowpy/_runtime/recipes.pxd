@@ -1,12 +1,14 @@
 cimport cython
+from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
 
 from mshadowpy._plan.domain cimport Strides
 from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._plan.lowering cimport Lowering
-from mshadowpy._plan.pattern cimport Pattern, Request
+from mshadowpy._plan.pattern cimport Match, Pattern, Request
 from mshadowpy._runtime.executor cimport Setup
 from mshadowpy._runtime.plans cimport Plan
+from mshadowpy._runtime.tape cimport Tape
 
 
 # What running a program on one geometry has shown.
@@ -23,12 +25,14 @@ cdef class Recipe:
     cdef uint64_t digest
     cdef Pattern pattern
     cdef Plan plan
+    cdef Tape tape  # once the pass has proved brief
+    cdef bint recorded  # there has been a try at that
     cdef Strides* strides
     cdef int strides_count
     cdef Practice practice[2]  # of the plan's program, and of the one that finishes a split reduction
     cdef Geometry geometry
 
 
-# Neither runs Python code. The first binds the lowering's accesses, unless it returns None.
-cdef Recipe find_recipe(const Request* request, Lowering lowering)
+# Neither runs Python code. The first gives a borrowed recipe and its match, or NULL.
+cdef PyObject* find_recipe(const Request* request, uint64_t evaluation, Match* match) noexcept
 cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geometry* geometry, Plan plan)

@@ -11,27 +11,23 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from mshadowpy._graph.block cimport Block, Edge
+from mshadowpy._graph.block cimport Block
+from mshadowpy._graph.shelf cimport WAYS, Shelf, place_of_digest, put_first
 from mshadowpy._plan.domain cimport Strides
 from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._plan.lowering cimport Lowering, reserve
-from mshadowpy._plan.pattern cimport Pattern, Request, find_pattern
+from mshadowpy._plan.pattern cimport Match, Pattern, Request, find_pattern
 from mshadowpy._runtime.plans cimport Plan
 
 cdef enum:
     SHELF_BITS = 7
-    WAYS = 4
     # Making a recipe costs about as much as lowering three times. These bound the loss where layouts never repeat.
     MISSES_TO_ADD = 3
     MISSES_TO_REPLACE = 64
     TRIALS = 8  # a program's own estimate of its time may be out by ten times, from one processor to another
 
-# The recipes whose digests start alike, the one last used first.
-cdef struct Shelf:
-    PyObject* recipes[WAYS]
-    int misses
-
 cdef Shelf shelves[1 << SHELF_BITS]
+cdef int misses[1 << SHELF_BITS]
 cdef Py_ssize_t uses = 0
 
 
@@ -45,43 +41,29 @@ cdef class Recipe:
 
 
 cdef inline uint64_t digest_of(const Request* request) noexcept:
-    """A summary of what the first root shows of its graph's form."""
+    """A summary of what the first root shows of its graph."""
     cdef PyObject* root = request.roots[0]
-    cdef uint64_t digest = <size_t>(<Block>root).layout + 3 * <size_t>(<Block>root).loop + request.count
-    cdef const Edge* edge
-    cdef int position
-    digest += (<uint64_t>(<Block>root).weight << 24) + (<uint64_t>(<Block>root).cost << 36)
-    for position in range((<Block>root).edge_count):
-        edge = &(<Block>root).edges[position]
-        digest = 5 * digest + (<size_t>edge.layout if edge.block else 1)
-    return digest * 0x9E3779B97F4A7C15ULL
+    return (<size_t>(<Block>root).form + request.count + (<uint64_t>(<Block>root).weight << 24)
+            + (<uint64_t>(<Block>root).cost << 36))
 
 
-cdef inline void put_first(Shelf* shelf, int way, PyObject* recipe) noexcept:
-    while way:
-        shelf.recipes[way] = shelf.recipes[way - 1]
-        way -= 1
-    shelf.recipes[0] = recipe
-
-
-cdef Recipe find_recipe(const Request* request, Lowering lowering):
+cdef PyObject* find_recipe(const Request* request, uint64_t evaluation, Match* match) noexcept:
     global uses
     cdef uint64_t digest = digest_of(request)
-    cdef Shelf* shelf = &shelves[digest >> (64 - SHELF_BITS)]
+    cdef Shelf* shelf = &shelves[place_of_digest(digest, SHELF_BITS)]
     cdef PyObject* recipe
     cdef int way
     for way in range(WAYS):
-        recipe = shelf.recipes[way]
+        recipe = shelf.entries[way]
         if recipe == NULL:
             break
         if (<Recipe>recipe).digest != digest or (<Recipe>recipe).plan.dropped:
             continue
-        if (<Recipe>recipe).pattern.bind(request, lowering):
+        if (<Recipe>recipe).pattern.match(request, evaluation, match):
             (<Recipe>recipe).plan.used = True
-            put_first(shelf, way, recipe)
             uses += 1
-            return <Recipe>recipe
-    return None
+            return put_first(shelf, way, recipe) if way else recipe
+    return NULL
 
 
 cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geometry* geometry, Plan plan):
@@ -90,15 +72,16 @@ cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geomet
     Return the recipe that this displaces, if any. Dropping that can run Python code.
     """
     cdef uint64_t digest = digest_of(request)
-    cdef Shelf* shelf = &shelves[digest >> (64 - SHELF_BITS)]
-    cdef PyObject* last = shelf.recipes[WAYS - 1]
-    shelf.misses += 1
-    if shelf.misses < (MISSES_TO_REPLACE if last else MISSES_TO_ADD):
+    cdef uint64_t place = place_of_digest(digest, SHELF_BITS)
+    cdef Shelf* shelf = &shelves[place]
+    cdef PyObject* last = shelf.entries[WAYS - 1]
+    misses[place] += 1
+    if misses[place] < (MISSES_TO_REPLACE if last else MISSES_TO_ADD):
         return None
-    shelf.misses = 0
+    misses[place] = 0
     cdef Pattern pattern = find_pattern(request, lowering)
     if pattern is None:
-        shelf.misses = -MISSES_TO_REPLACE
+        misses[place] = -MISSES_TO_REPLACE
         return None
     cdef Recipe displaced, recipe = Recipe.__new__(Recipe)
     recipe.digest = digest
@@ -125,13 +108,13 @@ def drop_void_recipes():
     for number in range(1 << SHELF_BITS):
         shelf, count = &shelves[number], 0
         for way in range(WAYS):
-            recipe = shelf.recipes[way]
+            recipe = shelf.entries[way]
             if recipe and (<Recipe>recipe).plan.dropped:
                 dropped.append(<Recipe>recipe)
-                shelf.recipes[way] = NULL
+                shelf.entries[way] = NULL
                 Py_XDECREF(recipe)
             elif recipe:
-                shelf.recipes[way], shelf.recipes[count] = NULL, recipe
+                shelf.entries[way], shelf.entries[count] = NULL, recipe
                 count += 1
 
 

@@ -11,7 +11,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
 from mshadowpy._storage.system cimport (
-    allocate_aligned, free_aligned, map_pages, now_ns, offer_pages, round_up, unmap_pages
+    allocate_aligned, free_aligned, map_pages, now_ns, offer_pages, round_up, top_bit, unmap_pages
 )
 
 cdef enum:
@@ -37,9 +37,7 @@ cdef Py_ssize_t used_bytes = 0, small_cached_bytes = 0, large_cached_bytes = 0
 cdef inline Py_ssize_t size_class(Py_ssize_t size_bytes, int* index) noexcept:
     """Round up to one of four sizes per doubling."""
     cdef Py_ssize_t last = max(size_bytes, 1) - 1
-    cdef int shift = 6
-    while last >> shift >= 8:
-        shift += 1
+    cdef int shift = top_bit(last | 256) - 2
     index[0] = 4 * (shift - 6) + <int>(last >> shift)
     return ((last >> shift) + 1) << shift
 
@@ -108,15 +106,20 @@ cdef char* try_take(Py_ssize_t size_bytes) noexcept:
     return data if data else <char*>map_pages(size_bytes)
 
 
-cdef char* take(Py_ssize_t size_bytes) except NULL:
+cdef char* take_or_null(Py_ssize_t size_bytes) noexcept:
     global used_bytes
     cdef char* data = try_take(size_bytes)
     if data == NULL:
         drop_cached()
         data = try_take(size_bytes)
-        if data == NULL:
-            raise MemoryError(f"cannot allocate {size_bytes:,} bytes")
-    used_bytes += size_bytes
+    used_bytes += size_bytes if data else 0
+    return data
+
+
+cdef char* take(Py_ssize_t size_bytes) except NULL:
+    cdef char* data = take_or_null(size_bytes)
+    if data == NULL:
+        raise MemoryError(f"cannot allocate {size_bytes:,} bytes")
     return data
 
 

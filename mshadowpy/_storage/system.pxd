@@ -2,6 +2,9 @@
 from libc.stdint cimport int64_t
 
 
+cdef enum:
+    LINE_BYTES = 64  # of the cache
+
 cdef extern from *:
     """
     #include <stdint.h>
@@ -17,6 +20,11 @@ cdef extern from *:
     #define ms_pause() YieldProcessor()
     #define ms_prefetch(p) PreFetchCacheLine(PF_TEMPORAL_LEVEL_1, (p))
     #define ms_yield() SwitchToThread()
+    static inline int ms_top_bit(uint64_t n) {
+        unsigned long bit;
+        _BitScanReverse64(&bit, n);
+        return (int)bit;
+    }
     #define ms_aligned(n) _aligned_malloc((n), 64)
     #define ms_free_aligned(p) _aligned_free(p)
     #define ms_map(n) VirtualAlloc(NULL, (n), MEM_COMMIT | MEM_RESERVE, PAGE_READWRITE)
@@ -46,6 +54,7 @@ cdef extern from *:
     #endif
     #define ms_prefetch(p) __builtin_prefetch(p)
     #define ms_yield() sched_yield()
+    #define ms_top_bit(n) (63 - __builtin_clzll(n))
     #define ms_free_aligned(p) free(p)
     #define ms_unmap(p, n) munmap((p), (n))
     #ifdef MADV_FREE
@@ -86,6 +95,7 @@ cdef extern from *:
     void prefetch "ms_prefetch"(const void* place) noexcept nogil  # any address will do
     void yield_core "ms_yield"() noexcept nogil
     int64_t now_ns "ms_now"() noexcept nogil
+    int top_bit "ms_top_bit"(size_t positive) noexcept nogil  # its place, from 0
 
     void* allocate_aligned "ms_aligned"(size_t size) noexcept nogil  # to 64 bytes
     void free_aligned "ms_free_aligned"(void* data) noexcept nogil

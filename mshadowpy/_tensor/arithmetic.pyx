@@ -6,7 +6,7 @@ cimport cython
 from cpython.object cimport PyObject
 
 from mshadowpy._graph.block cimport VALUE, View, is_view, own
-from mshadowpy._graph.nodes cimport usual_binary
+from mshadowpy._graph.shortcuts cimport quick_binary
 from mshadowpy._ops.dtypes cimport is_python_number
 from mshadowpy._tensor.elementwise cimport Function, apply, apply_any, apply_into, function_named
 from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
@@ -48,7 +48,7 @@ cdef object any_binary(Operator spelling, object a, object b):
 
 
 cdef inline object binary(void* spelling, object a, object b):
-    cdef PyObject* usual = usual_binary(<Function>(<Operator>spelling).function, <PyObject*>a, <PyObject*>b)
+    cdef PyObject* usual = quick_binary(<void*>(<Operator>spelling).function, <PyObject*>a, <PyObject*>b)
     return own(usual) if usual else any_binary(<Operator>spelling, a, b)
 
 

@@ -4,9 +4,8 @@ cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 
-from mshadowpy._graph.block cimport (
-    DISCARDED, PADDING_COPY, READ_ONLY, Block, View, reachable_readers
-)
+from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, Block, View, reachable_readers
+from mshadowpy._graph.form cimport DISCARDED
 from mshadowpy._runtime.arrays cimport array_at
 from mshadowpy._tensor.convert cimport export, shows_live_tensor, wrap
 from mshadowpy._tensor.evaluate cimport store_readers, writable

@@ -11,10 +11,11 @@ from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport (
-    READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_view, is_whole, new_block, new_view
+    READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_view, is_whole, new_block, new_view, own
 )
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, view_of
+from mshadowpy._graph.shortcuts cimport learn_unary, quick_unary
 from mshadowpy._ops.dtypes cimport COMPLEX64, FLOAT32, DType, dtype_at, find_dtype, to_dtype
 from mshadowpy._ops.loops cimport cast_loop
 from mshadowpy._runtime.accelerator cimport PINNED, Accelerator, find_place, pin, place_of
@@ -157,11 +158,18 @@ cdef Layout parts_layout(Layout layout):
 
 
 cdef View cast_view(View source, DType dtype, object order):
+    cdef bint is_usual = source.layout.dtype.kind != c'c' and (order is None or order == "K")
+    cdef PyObject* known = quick_unary(<void*>dtype, <PyObject*>source, 0) if is_usual else NULL
+    if known:
+        return <View>own(known)
     warn_if_lossy(source.layout.dtype, dtype)
     cdef Layout layout = copy_layout(source.layout, dtype, order)
     if source.layout.dtype.kind == c'c' and dtype.kind in b"iuf" and not is_pending(source.block):
         source = new_view(source.block, parts_layout(source.layout), source.offset_bytes, 0)  # which compiles
-    return copy_view(source, layout)
+    cdef View result = copy_view(source, layout)
+    if is_usual and is_pending(result.block):
+        learn_unary(<void*>dtype, <PyObject*>source, 0, result.block)
+    return result
 
 
 cdef cnp.ndarray native(cnp.ndarray array):

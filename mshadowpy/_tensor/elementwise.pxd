@@ -2,7 +2,7 @@ from cpython.object cimport PyObject
 
 from mshadowpy._graph.block cimport View, own
 from mshadowpy._graph.layout cimport Layout
-from mshadowpy._graph.nodes cimport usual_binary, usual_unary
+from mshadowpy._graph.shortcuts cimport quick_binary, quick_unary
 from mshadowpy._ops.loops cimport Operation
 
 
@@ -20,10 +20,10 @@ cdef object apply_any(Function function, PyObject** operands)
 cdef object apply_into(View target, Function function, PyObject** operands, View temporary)
 
 
-cdef inline PyObject* usual_result(Function function, PyObject** operands) except? NULL:
+cdef inline PyObject* usual_result(Function function, PyObject** operands) noexcept:
     if function.arity == 2:
-        return usual_binary(function, operands[0], operands[1])
-    return usual_unary(function, operands[0]) if function.arity == 1 else NULL
+        return quick_binary(<void*>function, operands[0], operands[1])
+    return quick_unary(<void*>function, operands[0], 0) if function.arity == 1 else NULL
 
 
 cdef inline object apply(Function function, PyObject** operands):

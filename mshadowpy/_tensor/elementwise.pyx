@@ -5,9 +5,10 @@ import numpy as np
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
 
-from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole, points_to_view
+from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole, loop_of, points_to_view
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
 from mshadowpy._graph.nodes cimport map_node
+from mshadowpy._graph.shortcuts cimport learn_binary, learn_unary
 from mshadowpy._ops.dtypes cimport (
     BOOL, OPERAND_CODES, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, DType, is_python_number, scalar_dtype
 )
@@ -130,7 +131,6 @@ cdef Function ERF = register("erf", 1, None, _eager_erf)
 cdef Function POWER = by_name["power"], MAXIMUM = by_name["maximum"], MINIMUM = by_name["minimum"]
 for _name in ("divide", "floor_divide", "remainder"):
     (<Function>by_name[_name]).simplifies = True
-POWER.inspects = True
 
 
 cdef Function function_named(str name):
@@ -198,10 +198,15 @@ cdef inline Block node_for(Function function, PyObject** operands, Layout layout
         return None
     if function is POWER:
         return power_node(loop, operands, layout)
-    if function.simplifies:
-        return division_node(loop, operands, layout)
-    cdef Block node = map_node(loop, operands, layout)
-    return beyond_range_node(function, operands, layout) if node is None else node
+    cdef Block node = division_node(loop, operands, layout) if function.simplifies else map_node(loop, operands, layout)
+    if node is None:
+        return beyond_range_node(function, operands, layout)
+    if layout is None and (<Layout>node.layout).ndim and loop_of(node) is loop:
+        if function.arity == 1:
+            learn_unary(<void*>function, operands[0], 0, node)
+        elif function.arity == 2:
+            learn_binary(<void*>function, operands[0], operands[1], node)
+    return node
 
 
 cdef View build(Function function, PyObject** operands, Layout layout):

@@ -1,6 +1,7 @@
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport Block, View
+from mshadowpy._plan.pattern cimport Request
 from mshadowpy._runtime.launch cimport Launch, running
 from mshadowpy._storage.memory cimport HOST, refuse_host_access
 
@@ -10,7 +11,7 @@ cdef int store_all(list blocks, uint64_t evaluation, list report) except -1
 cdef int store_views(object views) except -1
 cdef bint factors_are_ready(Block product, uint64_t evaluation, list report) except -1
 cdef int store_cuts(list cuts, list roots, uint64_t evaluation, list report) except -1
-cdef bint replay(Launch launch, View target, Block node, list blocks, Py_ssize_t first, uint64_t evaluation) except -1
+cdef void make_request(Request* request, View target, Block node, list blocks, Py_ssize_t first) noexcept
 cdef int add_roots(Launch launch, list blocks, Py_ssize_t first, void* layout) except -1
 cdef int prepare(Block block, bint to_write) except -1
 cdef int store_readers(Block block) except -1

@@ -1,18 +1,18 @@
 """Evaluation: gives pending blocks their elements, in as few passes as the planner allows."""
 
 from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport uint64_t
 
-from mshadowpy._graph.block cimport (
-    PRODUCT, Block, View, is_pending, new_stamp, orphan_over_budget, reachable_readers
-)
+from mshadowpy._graph.block cimport Block, View, is_pending, new_stamp, orphan_over_budget, points_to_view, reachable_readers
+from mshadowpy._graph.form cimport PRODUCT
 from mshadowpy._graph.layout cimport Layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport over_cap, refresh_costs
 from mshadowpy._plan.lowering cimport FILL
 from mshadowpy._plan.pattern cimport MAX_ROOTS, Request
 from mshadowpy._runtime.arrays cimport store_product
 from mshadowpy._runtime.boxes cimport store_copy
-from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch, wait_for
+from mshadowpy._runtime.launch cimport Launch, give_launch, replay, take_launch, wait_for
 
 
 cdef inline bint is_due(Block block) noexcept:
@@ -21,21 +21,23 @@ cdef inline bint is_due(Block block) noexcept:
 
 cdef int store(Block block) except -1:
     """Evaluate one block. This is `store_all` without its lists, for the call that programs make most."""
-    if store_copy(block):
+    if not is_pending(block) or (block.edge_count == 1 and store_copy(block)):
         return 0
     cdef uint64_t evaluation = new_stamp()
+    cdef Request request
+    request.target, request.count, request.roots[0] = NULL, 1, <PyObject*>block
+    return 0 if replay(&request, evaluation) else store_by_lowering(block, &request, evaluation)
+
+
+cdef int store_by_lowering(Block block, const Request* request, uint64_t evaluation) except -1:
     if block.state == PRODUCT:
         return store_all([block], evaluation, None)
     cdef Launch launch
     cdef list cuts
-    while is_pending(block):
+    while True:
         launch = take_launch()
-        launch.request.target = NULL
-        launch.request.roots[0] = <PyObject*>block
-        launch.request.count = 1
+        launch.request = request
         try:
-            if launch.replay(evaluation):
-                return 0
             block.wanted = True
             launch.begin(<Layout>block.layout, evaluation, False)
             launch.add_root(block)
@@ -48,15 +50,12 @@ cdef int store(Block block) except -1:
             cuts = give_launch(launch)
         if cuts is not None:
             store_cuts(cuts, [block], evaluation, None)
-    return 0
+        if not is_pending(block) or replay(request, evaluation):
+            return 0
 
 
-cdef bint replay(Launch launch, View target, Block node, list blocks, Py_ssize_t first, uint64_t evaluation) except -1:
-    """Run from its recipe the pass that writes `node` to `target`, if those are given, and stores the next few blocks.
-
-    If there is no recipe, return False; a pass that the launch then runs may become one.
-    """
-    cdef Request* request = &launch.request
+cdef void make_request(Request* request, View target, Block node, list blocks, Py_ssize_t first) noexcept:
+    """Ask for the pass that writes `node` to `target`, if those are given, and stores the next few blocks."""
     cdef Py_ssize_t position
     request.target = NULL if target is None else <PyObject*>target
     request.roots[0] = <PyObject*>node
@@ -65,7 +64,6 @@ cdef bint replay(Launch launch, View target, Block node, list blocks, Py_ssize_t
         if is_due(<Block>blocks[position]):
             request.roots[request.count] = <PyObject*>blocks[position]
             request.count += 1
-    return launch.replay(evaluation)
 
 
 cdef int add_roots(Launch launch, list blocks, Py_ssize_t first, void* layout) except -1:
@@ -136,6 +134,7 @@ cdef int store_all(list blocks, uint64_t evaluation, list report) except -1:
     """Evaluate blocks, or with a `report` only plan that. Each is taken off the list as soon as it is stored."""
     cdef Py_ssize_t first = 0
     cdef Block block
+    cdef Request request
     cdef Launch launch
     cdef list cuts
     while first < len(blocks):
@@ -147,10 +146,12 @@ cdef int store_all(list blocks, uint64_t evaluation, list report) except -1:
             if factors_are_ready(block, evaluation, report):
                 run_product(block, report)
         elif report is not None or not store_copy(block):
+            make_request(&request, None, None, blocks, first)
+            if report is None and replay(&request, evaluation):
+                continue
             launch = take_launch()
+            launch.request = &request
             try:
-                if report is None and replay(launch, None, None, blocks, first, evaluation):
-                    continue
                 launch.begin(<Layout>block.layout, evaluation, report is not None)
                 launch.device = block.device
                 add_roots(launch, blocks, first, block.layout)
@@ -186,8 +187,33 @@ cdef inline double priority(Block block) noexcept:
     return -<double>(<Layout>block.layout).size * (2.0 ** 64 if block.reduces else 1)
 
 
+cdef bint replay_views(object views, uint64_t evaluation) except -1:
+    """Try the recipe of a tuple's first pass, with no list made. Return whether that has left nothing to do."""
+    cdef Request request
+    cdef PyObject* view
+    cdef Py_ssize_t position
+    if type(views) is not tuple or len(<tuple>views) > MAX_ROOTS:
+        return False
+    request.target, request.count = NULL, 0
+    for position in range(len(<tuple>views)):
+        view = PyTuple_GET_ITEM(views, position)
+        if not points_to_view(view):
+            return False
+        if is_pending((<View>view).block):
+            request.roots[request.count] = <PyObject*>(<View>view).block
+            request.count += 1
+    if request.count and not replay(&request, evaluation):
+        return False
+    for position in range(len(<tuple>views)):
+        if is_pending((<View>PyTuple_GET_ITEM(views, position)).block):
+            return False
+    return True
+
+
 cdef int store_views(object views) except -1:
-    store_all(due_blocks(views, "eval"), new_stamp(), None)
+    cdef uint64_t evaluation = new_stamp()
+    if not replay_views(views, evaluation):
+        store_all(due_blocks(views, "eval"), evaluation, None)
     return keep_budget()
 
 

@@ -4,9 +4,10 @@ from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
 from libc.stdint cimport INT16_MAX, INT32_MAX, uint64_t
 
-from mshadowpy._graph.block cimport View, is_foreign, new_view
+from mshadowpy._graph.block cimport View, is_foreign, new_view, own
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, result_layout
 from mshadowpy._graph.nodes cimport index_node, map_node, reduce_node
+from mshadowpy._graph.shortcuts cimport learn_unary, quick_unary
 from mshadowpy._ops.dtypes cimport (
     BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT16, INT32, INT64, UINT8, UINT16, UINT64, DType, dtype_at, to_dtype
 )
@@ -67,6 +68,10 @@ cdef View fold(Function function, View x, uint64_t axes, bint keepdims, int code
         function = MAXIMUM if function is ADD else MINIMUM if function is MULTIPLY else function
         return converted(fold(function, converted(x, BOOL), axes, keepdims, UINT8), BOOL)
     cdef Loop loop = uniform_loop(function, code)
+    cdef size_t detail = axes << 1 | keepdims  # NumPy's 64th axis is left to the long way
+    cdef PyObject* known = quick_unary(<void*>loop, <PyObject*>x, detail) if x.layout.ndim < MAX_DIMS else NULL
+    if known:
+        return <View>own(known)
     cdef Layout layout
     cdef PyObject* operand
     cdef Py_ssize_t length = reduced_length(x.layout, axes)
@@ -87,11 +92,12 @@ cdef View fold(Function function, View x, uint64_t axes, bint keepdims, int code
         x = new_view(x.block, without(x.layout, axes, keepdims), x.offset_bytes, 0)
         x = lazy_copy(x, nominal_layout(x, code))
         return combine(ADD, x, 0) if function is ADD and loop.result.kind in b"fc" else x  # a sum of -0.0 is 0.0
-    while True:
-        run = longest_run(nominal_layout(x, x.layout.dtype.code), axes, &is_last)
-        if is_last:
-            return pending_view(reduce_node(loop, x, axes, keepdims))
-        x = pending_view(reduce_node(loop, x, run, True))
+    run = longest_run(nominal_layout(x, x.layout.dtype.code), axes, &is_last)
+    if not is_last:
+        return fold(function, pending_view(reduce_node(loop, x, run, True)), axes, keepdims, code)
+    node = reduce_node(loop, x, axes, keepdims)
+    learn_unary(<void*>loop, <PyObject*>x, detail, node)
+    return pending_view(node)
 
 
 cdef int narrowest_sum(DType terms, Py_ssize_t length, int code) noexcept:

@@ -12,9 +12,9 @@ from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport (
-    INDEX, MAP, REDUCE, VALUE, Block, Edge, State, View, is_foreign, is_pending, is_view, new_block, new_view,
-    scalar_bytes
+    VALUE, Block, Edge, View, is_foreign, is_pending, is_view, loop_of, new_block, new_view, scalar_bytes
 )
+from mshadowpy._graph.form cimport INDEX, MAP, REDUCE, Form, State
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._graph.nodes cimport MAX_NODES, index_node, map_node, reduce_node
 from mshadowpy._ops.dtypes cimport DType, dtype_at
@@ -81,8 +81,8 @@ cdef class Template:
         cdef Edge* edge
         cdef int position
         step.state, step.layout, step.device, step.operands = node.state, <Layout>node.layout, node.device, []
-        step.loop = <Loop>node.loop if node.state != INDEX else None
-        step.reduced_axes = node.reduced_axes
+        step.loop = loop_of(node) if node.state != INDEX else None
+        step.reduced_axes = (<Form>node.form).outline.reduced_axes
         for position in range(node.edge_count):
             edge = &node.edges[position]
             if edge.block:

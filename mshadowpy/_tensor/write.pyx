@@ -7,21 +7,23 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memmove
 
 from mshadowpy._graph.block cimport (
-    DISCARDED, PADDING_COPY, PRODUCT, READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_view, is_whole,
-    new_stamp, new_view, reachable_readers
+    PADDING_COPY, READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_view, is_whole, loop_of, new_stamp,
+    new_view, reachable_readers
 )
+from mshadowpy._graph.form cimport DISCARDED, PRODUCT
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout, same_shape
 from mshadowpy._graph.nodes cimport map_node, read_back
 from mshadowpy._ops.dtypes cimport is_python_number
-from mshadowpy._ops.loops cimport Loop, cast_loop
+from mshadowpy._ops.loops cimport cast_loop
 from mshadowpy._plan.overlap cimport overlaps
+from mshadowpy._plan.pattern cimport Request
 from mshadowpy._runtime.accelerator cimport PINNED, place_of
 from mshadowpy._runtime.arrays cimport multiply_into
-from mshadowpy._runtime.launch cimport Launch, give_launch, take_launch
+from mshadowpy._runtime.launch cimport Launch, give_launch, replay, take_launch
 from mshadowpy._storage.memory cimport HOST, device_at, refuse_mixed
 from mshadowpy._tensor.convert cimport as_view, copy_across, copy_view, export, transfer, warn_if_lossy
 from mshadowpy._tensor.evaluate cimport (
-    add_roots, factors_are_ready, readable, replay, resident, store, store_all, store_cuts, writable
+    add_roots, factors_are_ready, make_request, readable, resident, store, store_all, store_cuts, writable
 )
 
 cdef enum:
@@ -104,6 +106,7 @@ cdef bint write_together(Write* writes, int count) except -1:
     cdef uint64_t evaluation = new_stamp()
     cdef list readers, cuts
     cdef Launch launch
+    cdef Request request
     cdef Outcome outcome
     cdef int position
     for position in range(count):
@@ -114,10 +117,12 @@ cdef bint write_together(Write* writes, int count) except -1:
         if readers and not fit_the_pass(readers, layout):
             store_all(readers, evaluation, None)
             continue
+        make_request(&request, <View>writes[0].target, <Block>writes[0].node, readers, 0)
+        if count == 1 and replay(&request, evaluation):
+            return True
         launch = take_launch()
+        launch.request = &request if count == 1 else NULL
         try:
-            if count == 1 and replay(launch, <View>writes[0].target, <Block>writes[0].node, readers, 0, evaluation):
-                return True
             launch.begin(layout, evaluation, False)
             outcome = try_writes(launch, writes, count, readers)
         finally:
@@ -156,9 +161,9 @@ cdef int place_node(Block node, int device) except -1:
     cdef int position
     for position in range(node.edge_count):
         if node.edges[position].block:
-            refuse_mixed((<Loop>node.loop).name, node.device, device)
+            refuse_mixed(loop_of(node).name, node.device, device)
     node.device = device
-    return device_at(device).check_loop(<Loop>node.loop)
+    return device_at(device).check_loop(loop_of(node))
 
 
 cdef int write_node(View target, Block node, View temporary) except -1:

@@ -8,7 +8,8 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
 
-from mshadowpy._graph.block cimport MEMORY, Block, is_pending
+from mshadowpy._graph.block cimport Block, is_pending
+from mshadowpy._graph.form cimport MEMORY
 from mshadowpy._ops.loops cimport Loop
 from mshadowpy._plan.codes cimport Code
 from mshadowpy._plan.grid cimport MAX_KEY, PARTIAL_BYTES, Grid, arrange_grid

@@ -10,6 +10,7 @@ import numpy as np
 
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.fallback import Delegate, call_numpy, undispatched
+from mshadowpy._tensor.forwarding import Forwarder
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor
 
@@ -59,6 +60,11 @@ def partly_overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R 
         return complete
 
     return register
+
+
+def as_method(function: Callable[P, R]) -> Callable[P, R]:
+    """Decorator for a function that does, for a tensor, just what Tensor's method of the same name does."""
+    return Forwarder(function, getattr(Tensor, function.__name__))
 
 
 def as_tensor(x: Any) -> Tensor:

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from mshadowpy._delegation import DECLINED, Declined, GivesTensor, overrides, partly_overrides, through_numpy
+from mshadowpy._delegation import (
+    DECLINED,
+    Declined,
+    GivesTensor,
+    as_method,
+    as_tensor,
+    overrides,
+    partly_overrides,
+    through_numpy,
+)
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import (
     empty,
@@ -48,12 +57,10 @@ def ascontiguousarray(x: Any, /, dtype: Any = None) -> Tensor:
 
 
 @overrides(np.astype)
+@as_method
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Tensor:
     """Return the elements of `x` as another dtype."""
-    tensor = x if isinstance(x, Tensor) else asarray(x)
-    if device is None:
-        return tensor.astype(dtype, "K", "unsafe", True, copy)  # keywords would take as long as the rest
-    return tensor.astype(dtype, copy=copy, device=device)
+    return as_tensor(x).astype(dtype, copy=copy, device=device)
 
 
 @overrides(np.copy)

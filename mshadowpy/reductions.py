@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mshadowpy._delegation import DECLINED, Declined, overrides, partly_overrides
+from mshadowpy._delegation import DECLINED, Declined, as_method, overrides, partly_overrides
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.elementwise import where as select
 from mshadowpy._tensor.tensor import Tensor
@@ -23,6 +23,7 @@ _BOOL = np.dtype(bool)
 
 
 @overrides(np.sum)
+@as_method
 def sum(
     x: Any,
     /,
@@ -38,6 +39,7 @@ def sum(
 
 
 @overrides(np.prod)
+@as_method
 def prod(
     x: Any,
     /,
@@ -53,6 +55,7 @@ def prod(
 
 
 @overrides(np.mean)
+@as_method
 def mean(
     x: Any, /, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Tensor:
@@ -102,6 +105,7 @@ def std(
 
 
 @overrides(np.max, np.amax)
+@as_method
 def max(
     x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Tensor:
@@ -110,6 +114,7 @@ def max(
 
 
 @overrides(np.min, np.amin)
+@as_method
 def min(
     x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Tensor:
@@ -118,24 +123,28 @@ def min(
 
 
 @overrides(np.any)
+@as_method
 def any(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Tensor:
     """Return whether any element over axes is true."""
     return asarray(x).any(axis, out, keepdims, where=where)
 
 
 @overrides(np.all)
+@as_method
 def all(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Tensor:
     """Return whether every element over axes is true."""
     return asarray(x).all(axis, out, keepdims, where=where)
 
 
 @overrides(np.argmax)
+@as_method
 def argmax(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Tensor:
     """Return the position of the first greatest element, or of the first NaN."""
     return asarray(x).argmax(axis, out, keepdims=keepdims)
 
 
 @overrides(np.argmin)
+@as_method
 def argmin(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Tensor:
     """Return the position of the first least element, or of the first NaN."""
     return asarray(x).argmin(axis, out, keepdims=keepdims)

@@ -15,7 +15,7 @@ import numpy as np
 from mshadowpy._codegen import values
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
-from mshadowpy._codegen.memory import LOOKAHEAD, Lanes, Place, reads_ahead
+from mshadowpy._codegen.memory import LOOKAHEAD, Lanes, Place, prefetch, reads_ahead
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 from mshadowpy._ops import builder, casts, table
@@ -29,6 +29,7 @@ HEAVY_COST = 120
 MANY_STREAMS = 7  # of memory, which then hide each other's latency
 SCALAR_REGISTERS = 5  # of the 16 of AVX2; further scalars are read from memory in each round
 MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
+PREFETCH_BYTES = 4096  # ahead of the loads of a pass that streams; it gains most where they are rows of one array
 SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
 
 
@@ -139,6 +140,9 @@ class _Kernel:
         if value.op == "index":
             return self.index(lanes, place, value)
         if value.varies & COLS:
+            if value.looks_ahead and lanes.count is None:
+                tile_bytes = emitter.instruction(f"mul i64 %rows, %row{value.argument}", 0)
+                emitter.sections[place.depth].extend(lanes.prefetches(place, tile_bytes))
             return lanes.load(place)
         text = f"load {element_type(place.dtype)}, ptr {place.row}, align 1"
         rereads = value.argument in self.reread and lanes.width > self.tail_width
@@ -170,8 +174,7 @@ class _Kernel:
             emit, line = partial(emitter.instruction, depth=depth), self.place(source, emitter, row).row
             ahead = emit(f"getelementptr i8, ptr {line}, i64 %row{source.argument}")
             ahead = emit(f"getelementptr {element_type(dtype)}, ptr {ahead}, i64 {lanes.col}")
-            hints = ("i32", "0"), ("i32", "3"), ("i32", "1")
-            emitter.sections[depth].append(self.module.call("llvm.prefetch.p0", "void", ("ptr", ahead), *hints))
+            emitter.sections[depth].append(prefetch(self.module, ahead))
         return lanes.gather(start, offset, dtype, depth)
 
     def identity(self, emitter: Emitter, position: int) -> builder.Value:
@@ -194,6 +197,8 @@ class _Kernel:
         results = values.compute(self.plan, partial(self.read, lanes, row), partial(self.gather, lanes, row))
         writes = [(results[at], self.place(store, emitter, row), store) for at, store in self.stores if at in results]
         streaming = self.target.is_x86 and lanes.count is None and lanes.width > self.tail_width and not self.folds
+        if streaming and any(store.streams for _, _, store in writes):
+            self.prefetch_if_streaming(lanes, row)
         for result, place, store in writes:
             if streaming and store.streams:
                 self.store_either_way(lanes, result, place)
@@ -207,15 +212,22 @@ class _Kernel:
             updated.append(emitter.spread(values.fold(self.plan.values[position], total, term)))
         return updated
 
+    def if_streaming(self, emitter: Emitter, lines: list[str], otherwise: list[str]) -> None:
+        streams = emitter.instruction("icmp ne i32 %stream, 0", 2)
+        emitter.sections[2].extend(branch(self.module, streams, lines, otherwise))
+
+    def prefetch_if_streaming(self, lanes: Lanes, row: str) -> None:
+        loads = [value for value in self.plan.values if value.op == "load" and value.varies & COLS and not value.padded]
+        places = [self.place(value, lanes.emitter, row) for value in loads if value.step == Step.UNIT]
+        if lines := [line for place in places for line in lanes.prefetches(place, str(PREFETCH_BYTES))]:
+            self.if_streaming(lanes.emitter, lines, [])
+
     def store_either_way(self, lanes: Lanes, result: builder.Value, place: Place) -> None:
         lines = lanes.emitter.sections[place.depth]
         lanes.store(result, place, streams=True)
         streamed = lines.pop()
         lanes.store(result, place)
-        plain = lines.pop()
-        lines += branch(
-            self.module, lanes.emitter.instruction("icmp ne i32 %stream, 0", place.depth), [streamed], [plain]
-        )
+        self.if_streaming(lanes.emitter, [streamed], [lines.pop()])
 
     def start_vector(self, sections: list[list[str]], sweep: Sweep, col: str) -> Lanes:
         """Return the lanes at one position of a loop over columns."""

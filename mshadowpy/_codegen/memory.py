@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mshadowpy._codegen.emitter import BOOL, Emitter, Register, element_type, type_suffix, vector_type
+from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 from mshadowpy._ops.builder import DType, Value, select
 from mshadowpy._plan.codes import ROW_PADDING, Step
 
 LOOKAHEAD = 2
+LINE_BYTES = 64
 
 
 class Place(NamedTuple):
@@ -23,6 +26,11 @@ class Place(NamedTuple):
     dtype: DType
     depth: int
     padded: bool
+
+
+def prefetch(module: Module, address: str) -> str:
+    """Return the instruction that asks for a line of data, to read."""
+    return module.call("llvm.prefetch.p0", "void", ("ptr", address), ("i32", "0"), ("i32", "3"), ("i32", "1"))
 
 
 def reads_ahead(step: Step, dtype: DType) -> bool:
@@ -204,6 +212,13 @@ class Lanes:
         name = emitter.instruction(text, place.depth)
         name = self._reverse(name, place) if place.step == Step.REVERSED else name
         return Register(emitter, place.dtype, name, place.depth, False)
+
+    def prefetches(self, place: Place, distance: str) -> list[str]:
+        """Return the instructions that ask for the lines `distance` bytes after the vector's. Any address will do."""
+        emit = partial(self.emitter.instruction, depth=place.depth)
+        first = emit(f"getelementptr i8, ptr {self._first(place)}, i64 {distance}")
+        offsets = range(0, self.width * place.dtype.itemsize, LINE_BYTES)
+        return [prefetch(self.emitter.module, emit(f"getelementptr i8, ptr {first}, i64 {at}")) for at in offsets]
 
     def gather(self, start: Value, offset: Value, dtype: DType, depth: int) -> Register:
         """Return the elements at `start + offset`. Lanes past the end read what the first one does."""

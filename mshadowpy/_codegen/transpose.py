@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mshadowpy._codegen.control import loop
 from mshadowpy._codegen.cpu import open_function
+from mshadowpy._codegen.memory import prefetch
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 
@@ -62,8 +63,7 @@ class _Block:
         ahead = self.emit(f"mul i64 %col0, {lines}")
         for source in sources:
             place = self.emit(f"getelementptr i8, ptr {source}, i64 {ahead}")
-            for_reading = ("i32", "0"), ("i32", "3"), ("i32", "1")
-            self.lines.append(self.module.call("llvm.prefetch.p0", "void", ("ptr", place), *for_reading))
+            self.lines.append(prefetch(self.module, place))
         for top in range(0, BLOCK, self.side):
             for left in range(0, BLOCK, self.width):
                 vectors = []

@@ -29,6 +29,7 @@ class Value(NamedTuple):
     aliased: bool = False  # a load and a store of the same elements; every load must come first
     padded: bool = False  # scratch, whose rows are as long as a multiple of ROW_PADDING
     streams: bool = False  # a store that nothing reads soon, so it may bypass the cache
+    looks_ahead: bool = False  # the last load of rows that an earlier kernel has read; it can ask for the next tile's
 
     @property
     def cost(self) -> int:

@@ -43,7 +43,8 @@ cdef struct Binding:
     int access
     bint repeats  # an earlier binding has given the access its address, and this operand must agree
     Py_ssize_t shift
-    size_t alignment_mask
+    unsigned int alignment_mask
+    int itemsize  # of a number
 
 # A read, by its address less that of the write: what it was, and the open interval in which the two share bytes.
 cdef struct Clearance:

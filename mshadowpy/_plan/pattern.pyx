@@ -8,7 +8,7 @@ from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from mshadowpy._graph.block cimport Block, Edge, View, is_pending, loop_of, scalar_bytes
 from mshadowpy._graph.layout cimport Layout
@@ -64,7 +64,8 @@ cdef class Pattern:
         for number in range(self.number_count):
             access = self.numbers[number].access
             accesses[access].data = lowering.scalars + number * MAX_ITEMSIZE
-            memcpy(accesses[access].data, match.addresses[access], MAX_ITEMSIZE)
+            memset(accesses[access].data, 0, MAX_ITEMSIZE)  # so that equal numbers are equal bytes
+            memcpy(accesses[access].data, match.addresses[access], self.numbers[number].itemsize)
         for number in range(self.fill_count):
             accesses[first_fill + number].block = match.nodes[self.filled[number]]
         lowering.access_count, lowering.fill_count = self.access_count, self.fill_count
@@ -229,7 +230,9 @@ cdef bint note_bindings(Pattern pattern, Lowering lowering, const Match* match) 
         binding.repeats = binding.access <= bound
         bound = max(bound, binding.access)
         if edge.block == NULL:
-            if dtype_at(loop_of(block).input_codes[edge - &block.edges[0]]).alignment > sizeof(Py_ssize_t):
+            dtype = dtype_at(loop_of(block).input_codes[edge - &block.edges[0]])
+            binding.itemsize = dtype.itemsize
+            if dtype.alignment > <Py_ssize_t>sizeof(Py_ssize_t):
                 return False  # an edge does not align it
             pattern.numbers[pattern.number_count] = binding
             pattern.number_count += 1

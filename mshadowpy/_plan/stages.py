@@ -193,7 +193,7 @@ class _Scheduler:
     def is_fold(self, store: Value, group: _Group) -> bool:
         return store.operands[0] in group.members and self.values[store.operands[0]].op == "reduce"
 
-    def kernel(self, group: _Group, inputs: list[int], stores: list[Value]) -> Pass:
+    def kernel(self, group: _Group, inputs: list[int], stores: list[Value], reread: set[int]) -> Pass:
         """Return the group as a pass of its own, whose arguments are the stage's slots."""
 
         def turned(varies: int) -> int:
@@ -204,9 +204,9 @@ class _Scheduler:
             value = self.values[at]
             if value.op in ("load", "index") and at not in self.packed:
                 step = value.step if _on_vector_axis(value, group.sweep) else Step.UNIT
-                values.append(
-                    value._replace(varies=turned(value.varies), argument=len(values), step=step, aliased=False)
-                )
+                ahead = at in reread and self.plan.reduced == COLS and value.varies == ROWS | COLS and step == Step.UNIT
+                value = value._replace(varies=turned(value.varies), step=step, aliased=False, looks_ahead=ahead)
+                values.append(value._replace(argument=len(values)))
             else:
                 padded = self.is_padded(self.slots[at], value)
                 values.append(Value("load", value.dtype, turned(value.varies), argument=len(values), padded=padded))
@@ -225,15 +225,18 @@ class _Scheduler:
     def run(self, groups: list[_Group]) -> Schedule:
         self.pack(groups)
         last_read = {at: number for number, group in enumerate(groups) for at in self.inputs(group)}
+        read: set[int] = set()
         for number, group in enumerate(groups):
             inputs = self.inputs(group)
+            reread = {at for at in read if last_read[at] == number and self.fuse}
+            read.update(inputs)
             stores = self.outputs(group, {at for at in (*inputs, *group.members) if last_read.get(at, 0) > number})
             folds = tuple(self.values[store.operands[0]] for store in stores if self.is_fold(store, group))
             first = self.values[group.members[0]]
             operands = inputs if group.is_kernel else first.operands
             slots = (*(self.slots[at] for at in operands), *(store.argument for store in stores))
             if group.is_kernel:
-                stage = Stage("kernel", group.sweep, slots, first, self.kernel(group, inputs, stores), folds)
+                stage = Stage("kernel", group.sweep, slots, first, self.kernel(group, inputs, stores, reread), folds)
             elif first.op == "store":
                 source = self.values[inputs[0]]
                 consecutive = source.varies == first.varies and (source.step == Step.UNIT or inputs[0] in self.packed)

@@ -150,7 +150,7 @@ cdef int copy_boxes(const Box* boxes, Py_ssize_t count) except -1:
     cdef Job job = Job(boxes, count, shares, min(ceil_div(tiles, shares), count), size_bytes >= STREAMED_BYTES)
     tiles = job.shares * job.groups
     with nogil:
-        run_tiles(run_tile, &job, 0, tiles, threads, <double>size_bytes / BYTES_PER_NS / tiles)
+        run_tiles(run_tile, &job, sizeof(job), 0, tiles, threads, <double>size_bytes / BYTES_PER_NS / tiles)
     return 0
 
 

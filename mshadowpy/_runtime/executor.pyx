@@ -14,6 +14,7 @@ cdef enum:
     # After each buffer. It takes a last vector that starts off the padding's grid, puts buffers in different sets of
     # the cache, and lets NumPy see that they are apart.
     GAP_BYTES = ROW_PADDING * 8 + LINE_BYTES
+    FRAME_GAP_BYTES = 8192  # or a core would prefetch the lines that the next worker writes
     MIN_STREAMED_COLS = 512
 
 # At the start of a worker's scratch.
@@ -69,7 +70,7 @@ cdef inline Py_ssize_t partial_count(const Job* job) noexcept nogil:
 
 cdef Py_ssize_t frame_size(const Job* job) noexcept nogil:
     cdef Py_ssize_t fold_bytes = (<Program>job.program).fold_bytes
-    return lay_out_frame(job, NULL) + (partial_count(job) * fold_bytes if fold_bytes else 0) + LINE_BYTES
+    return lay_out_frame(job, NULL) + (partial_count(job) * fold_bytes if fold_bytes else 0) + FRAME_GAP_BYTES
 
 
 cdef inline Operand results_at(char* data, Py_ssize_t itemsize, bint along) noexcept nogil:
@@ -204,19 +205,14 @@ cdef inline void bind_partials(const Job* job, Operand* slots, const Tile* tile,
             slots[position] = results_at(job.partials[position] + first * itemsize, itemsize, along)
 
 
-cdef void fetch_job(const Job* job) noexcept nogil:
-    """Ask for all that the caller has just written at once: line after line, it would take a microsecond or two."""
+cdef void fetch_geometry(const Job* job) noexcept nogil:
+    """Ask for what the caller may have just written all at once: line after line, it would take a microsecond."""
     cdef int position
-    prefetch(&job.frames)
     prefetch(job.program)
     prefetch(&job.geometry.outer)
     prefetch(&job.geometry.reduced)
     for position in range(job.strides_count):
         prefetch(&job.strides[position])
-    for position in range(0, job.access_count + 1, 2):
-        prefetch(&job.accesses[position])
-    for position in range(job.access_count):
-        prefetch(job.accesses[position].data)
 
 
 cdef void run_tile(void* untyped, int worker, Py_ssize_t number, bint is_first) noexcept nogil:
@@ -224,7 +220,7 @@ cdef void run_tile(void* untyped, int worker, Py_ssize_t number, bint is_first) 
     cdef const Geometry* geometry = job.geometry
     cdef const Tiling* tiling = &job.setup.tiling
     if is_first and worker:
-        fetch_job(job)
+        fetch_geometry(job)
     cdef Frame* frame = <Frame*>(job.frames + worker * job.setup.frame_bytes)
     if is_first:
         lay_out_frame(job, <char*>frame)

@@ -16,6 +16,7 @@ cdef class Launch(Lowering):
     cdef char** buffers  # for the blocks that it fills, then for the results of pieces
     cdef Py_ssize_t* sizes
     cdef int buffer_count
+    cdef char* board
     cdef char* arena
     cdef Py_ssize_t arena_bytes
     cdef unsigned long thread

@@ -10,6 +10,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 
 from mshadowpy._graph.block cimport Block, hold, is_pending, let_go
 from mshadowpy._graph.form cimport MEMORY
@@ -18,6 +19,7 @@ from mshadowpy._plan.geometry cimport Geometry, arrange
 from mshadowpy._plan.lowering cimport CONSTANT, FILL, MAX_VALUES, Access, Lowering, hold_blocks, mark_computed
 from mshadowpy._plan.pattern cimport MAX_PATTERN_NODES, Match, Pattern, Request
 from mshadowpy._runtime.accelerator cimport Accelerator
+from mshadowpy._runtime.board cimport BOARD_BYTES, post
 from mshadowpy._runtime.copies cimport STREAMED_BYTES
 from mshadowpy._runtime.executor cimport Job, frame_size, run_tile
 from mshadowpy._runtime.plans cimport Plan, find_plan, is_compiling, make_plan
@@ -51,13 +53,16 @@ cdef class Launch(Lowering):
     def __cinit__(self):
         self.buffers = <char**>PyMem_Malloc(MAX_VALUES * sizeof(char*))
         self.sizes = <Py_ssize_t*>PyMem_Malloc(2 * MAX_VALUES * sizeof(Py_ssize_t))
-        if self.buffers == NULL or self.sizes == NULL:
+        self.board = <char*>allocate_aligned(BOARD_BYTES)
+        if self.buffers == NULL or self.sizes == NULL or self.board == NULL:
             raise MemoryError()
+        memset(self.board, 0, BOARD_BYTES)
         self.job.accesses = self.accesses
 
     def __dealloc__(self):
         PyMem_Free(self.buffers)
         PyMem_Free(self.sizes)
+        free_aligned(self.board)
         free_aligned(self.arena)
 
     cdef bytes key(self):
@@ -91,6 +96,7 @@ cdef class Launch(Lowering):
             self.mark_fused()
             execute(self, plan, practice)
             return True
+        cdef Program _program = plan.program, _finish = plan.finish  # another thread may replace them meanwhile
         cdef int64_t start_ns = now_ns()
         self.mark_fused()
         execute(self, plan, practice)
@@ -100,6 +106,8 @@ cdef class Launch(Lowering):
 
 cdef bint replay(const Request* request, uint64_t evaluation) except -1:
     cdef Match match
+    if spare is None:
+        give_launch(take_launch())  # now, since making one may run Python code, which would void the match
     cdef PyObject* recipe = find_recipe(request, evaluation, &match)
     if recipe == NULL:
         return False
@@ -189,7 +197,7 @@ cdef int execute(Launch self, Plan plan, Practice* practice) except -1:
             run_split(self, plan, practice)
         else:
             self.job.pieces = 0
-            run_job(self, plan.program, geometry.rows.length, geometry.cols.length, practice)
+            run_job(self, <PyObject*>plan.program, geometry.rows.length, geometry.cols.length, practice)
         commit(self)
     finally:
         while self.buffer_count:
@@ -244,9 +252,9 @@ cdef int run_split(Launch self, Plan plan, Practice* practice) except -1:
         itemsizes[position] = plan.partial_itemsizes[position]
         add_buffer(self, geometry.outer.length * pieces * kept * itemsizes[position])
     self.job.finishing = False
-    run_job(self, plan.program, geometry.rows.length, geometry.cols.length, &practice[0])
+    run_job(self, <PyObject*>plan.program, geometry.rows.length, geometry.cols.length, &practice[0])
     self.job.finishing = True
-    return run_job(self, plan.finish, kept if along else pieces, pieces if along else kept, &practice[1])
+    return run_job(self, <PyObject*>plan.finish, kept if along else pieces, pieces if along else kept, &practice[1])
 
 
 cdef bint packs_repeat(const Job* job, Program program) noexcept:
@@ -271,21 +279,25 @@ cdef void set_up(Job* job, Program program, Py_ssize_t rows, Py_ssize_t cols, in
     job.setup.frame_bytes = frame_size(job)
 
 
-cdef inline int run_job(Launch self, Program program, Py_ssize_t rows, Py_ssize_t cols, Practice* practice) except -1:
-    """The practice's setup is used if it is for as many threads as can be had now, and is replaced if not."""
+cdef inline int run_job(Launch self, PyObject* program, Py_ssize_t rows, Py_ssize_t cols,
+                        Practice* practice) except -1:
+    """The practice's setup is used if it is for as many threads as can be had now, and is replaced if not.
+
+    The program is borrowed from its plan: a change to its count would take its line from the workers' caches.
+    """
     cdef Job* job = &self.job
     cdef Py_ssize_t tile
     if practice.work_ns == 0:
-        practice.work_ns = <double>(job.geometry.outer.length * rows * cols) * program.point_ns + 1
+        practice.work_ns = <double>(job.geometry.outer.length * rows * cols) * (<Program>program).point_ns + 1
         practice.setup.threads = 0
     cdef double work_ns = practice.work_ns
     cdef int threads = 1 if is_brief(practice) else threads_for(work_ns, len(running) + is_compiling())
-    job.program = <PyObject*>program
+    job.program = program
     job.access_count = self.access_count
     if practice.setup.threads == threads:
         job.setup = practice.setup
     else:
-        set_up(job, program, rows, cols, threads)
+        set_up(job, <Program>program, rows, cols, threads)
         practice.setup = job.setup
     threads = <int>min(threads, job.setup.tiling.count)
     if threads * job.setup.frame_bytes > self.arena_bytes:
@@ -320,6 +332,9 @@ cdef double run_released(Launch self, int threads, double work_ns) except -1:
     # A write is never left half done, so it is not interrupted.
     cdef Py_ssize_t rounds = 1 if self.write_count else <Py_ssize_t>(work_ns / threads / SIGNAL_NS) + 1
     cdef Py_ssize_t first = 0, count = job.setup.tiling.count, step = count if rounds == 1 else ceil_div(count, rounds)
+    cdef int posted = post(job, (<Program>job.program).argument_count - job.access_count, self.board) if threads > 1 else 0
+    if posted:
+        job = <Job*>self.board
     self.thread = PyThread_get_thread_ident()
     running.append(self)
     try:
@@ -327,7 +342,7 @@ cdef double run_released(Launch self, int threads, double work_ns) except -1:
             if first:
                 PyErr_CheckSignals()
             with nogil:
-                tile_ns = run_tiles(run_tile, job, first, min(first + step, count), threads, work_ns / count)
+                tile_ns = run_tiles(run_tile, job, posted, first, min(first + step, count), threads, work_ns / count)
             first += step
     finally:
         if running[len(running) - 1] is self:

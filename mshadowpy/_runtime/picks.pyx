@@ -88,7 +88,8 @@ cdef Span find_span(const char* indices, Layout layout, Py_ssize_t length) excep
     scan.found[<int>WRAPPING] = scan.found[<int>OUTSIDE] = 0
     cdef int threads = share_among(<double>scan.size_bytes / BYTES_PER_NS)
     with nogil:
-        run_tiles(scan_tile, &scan, 0, ceil_div(scan.size_bytes, SCANNED_BYTES), threads, SCANNED_BYTES // BYTES_PER_NS)
+        run_tiles(scan_tile, &scan, sizeof(scan), 0, ceil_div(scan.size_bytes, SCANNED_BYTES), threads,
+                  SCANNED_BYTES // BYTES_PER_NS)
     return OUTSIDE if scan.found[<int>OUTSIDE] else WRAPPING if scan.found[<int>WRAPPING] else WITHIN
 
 
@@ -197,5 +198,5 @@ cdef const char* pick(char* target, const char* source, Layout lines, const char
     cdef int threads = share_among(lines.size * PICK_NS)
     job.shares, job.failed = min(ceil_div(lines.size // PICKS_PER_TILE, threads) * threads, job.axes[0].extent), 0
     with nogil:
-        run_tiles(pick_tile, &job, 0, job.shares, threads, lines.size * PICK_NS / job.shares)
+        run_tiles(pick_tile, &job, sizeof(job), 0, job.shares, threads, lines.size * PICK_NS / job.shares)
     return pick_share(&job, 0, 1) if job.failed else NULL  # again, to name the first in order

@@ -8,5 +8,5 @@ ctypedef void (*TileRunner)(void* job, int worker, Py_ssize_t tile, bint is_firs
 
 cdef int threads_for(double work_ns, int others) noexcept  # beside `others` passes; needs the GIL, and starts workers
 # Given an estimate of a tile's time, returns what the caller's own took on average.
-cdef double run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads,
+cdef double run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t first, Py_ssize_t end, int threads,
                       double tile_ns) noexcept nogil

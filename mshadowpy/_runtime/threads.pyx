@@ -10,7 +10,8 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from mshadowpy._storage.system cimport (
-    allocate_aligned, atomic_add, atomic_exchange, atomic_load, fence, now_ns, pause, prefetch, publish, yield_core
+    LINE_BYTES, allocate_aligned, atomic_add, atomic_exchange, atomic_load, ceil_div, fence, now_ns, pause, prefetch,
+    publish, yield_core
 )
 
 from mshadowpy._runtime.cores import default_threads
@@ -26,18 +27,20 @@ cdef enum:
     # take longer to move than to wait for.
     BALANCED_NS = 20000
 
-# A line of cache takes 0.1 to 0.2 us to move between cores, so what a worker needs to start and to report is on one.
+# A line of cache takes up to 0.2 us to move between cores, so what a worker needs to start is on one.
 # A job lasts until all its tiles are reported, so whoever has claimed one may read the job until it reports.
 cdef struct Share:  # a thread's tiles: the same ones in each pass, so that they stay in its cache
     int64_t left  # how many are unclaimed, if it is above 0
-    int64_t reported  # how many tiles, of any share, the worker has finished
     TileRunner runner
     void* job
     int64_t last  # the tile that is claimed last
+    int64_t batch  # the most tiles to claim at once
+    int job_bytes
     int direction  # from one tile to the next
-    int batch  # the most tiles to claim at once
     int threads  # whose shares to take tiles from afterwards; 0 in a job that is too short for that
-    char padding[84]
+    char padding[76]
+    int64_t reported  # how many tiles, of any share and any job, the worker has finished
+    char more_padding[120]
 
 cdef struct Worker:
     int64_t asleep
@@ -55,17 +58,21 @@ if shares == NULL:
     raise MemoryError()
 memset(shares, 0, MAX_THREADS * sizeof(Share))
 cdef Worker workers[MAX_THREADS]
+cdef int64_t reports_seen[MAX_THREADS]  # by the callers, which spares them a look before each job
 cdef int started = 1  # with the caller
 cdef int limit = 0  # 0 until it is first asked for
 
 
 cdef int64_t drain(Share* share, int worker, int64_t done, bint is_own) noexcept nogil:
     """Run tiles of a share while it has any. `done` counts the worker's tiles of this job, and is returned."""
-    cdef int64_t left, tile, count, step, claim = max(share.batch, 1) if is_own else 1  # a stale size will do
+    cdef int64_t left, tile, count, step, line
+    cdef int64_t claim = max(atomic_load(&share.batch), 1) if is_own else 1  # that of another job will do
     while True:
         left = atomic_add(&share.left, -claim)
         if left <= 0:
             return done
+        for line in range(0 if done else ceil_div(share.job_bytes, LINE_BYTES)):
+            prefetch(<char*>share.job + line * LINE_BYTES)
         count = min(left, claim)
         tile, step = share.last - share.direction * (left - 1), share.direction
         if step < 0 and share.threads:  # memory is prefetched best upwards
@@ -94,7 +101,7 @@ cdef void await_tiles(Worker* worker, Share* share) noexcept nogil:
     cdef int64_t deadline = now_ns() + SPIN_NS
     while now_ns() < deadline:
         for _ in range(256):
-            if atomic_load(&share.left) > 0:
+            if atomic_add(&share.left, 0) > 0:  # which takes the line for writing, so the claim need not
                 return
             pause()
     atomic_exchange(&worker.asleep, 1)
@@ -106,25 +113,20 @@ cdef void await_tiles(Worker* worker, Share* share) noexcept nogil:
 cdef void serve(void* number) noexcept nogil:
     cdef int worker = <int><size_t>number
     cdef Share* share = &shares[worker]
-    cdef void* last_job = NULL
     cdef int64_t done
     while True:
         await_tiles(&workers[worker], share)
-        prefetch(last_job)  # which is likely this one's too, and arrives while the first tile is claimed
-        prefetch(<char*>last_job + 64)
-        prefetch(<char*>last_job + 128)
         done = drain(share, worker, 0, True)
         if done:
-            last_job = share.job
-            # Unlike a plain store, an exchange also comes after the writes that bypass the cache.
-            atomic_exchange(&share.reported, take_from_others(worker, share.threads, done))
+            # Unlike a plain store, this also comes after the writes that bypass the cache.
+            atomic_add(&share.reported, take_from_others(worker, share.threads, done))
 
 
 cdef void offer(Share* share, Py_ssize_t first, Py_ssize_t end, Share job) noexcept nogil:
     share.runner, share.job, share.direction, share.threads = job.runner, job.job, job.direction, job.threads
-    share.batch = <int>max(min(job.batch, (end - first) // 2) if job.threads else end - first, 1)
+    publish(&share.batch, max(min(job.batch, (end - first) // 2) if job.threads else end - first, 1))
     share.last = end - 1 if job.direction > 0 else first
-    publish(&share.reported, 0)
+    share.job_bytes = job.job_bytes
     publish(&share.left, end - first)
 
 
@@ -138,7 +140,7 @@ cdef void run_alone(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t e
         stop = start
 
 
-cdef double run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t end, int threads,
+cdef double run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t first, Py_ssize_t end, int threads,
                       double tile_ns) noexcept nogil:
     cdef Py_ssize_t own, count = end - first
     cdef int worker, spins = 0
@@ -154,7 +156,7 @@ cdef double run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t
         publish(&pool.last_job_ns, now_ns())
         return <double>(atomic_load(&pool.last_job_ns) - start_ns) / count
     common.runner, common.job, common.direction = runner, job, -1 if reverse else 1
-    common.threads = threads if is_long else 0
+    common.threads, common.job_bytes = threads if is_long else 0, job_bytes
     for worker in range(threads - 1, -1, -1):  # the caller starts first, so a tile that is left over is its own
         offer(&shares[worker], end - count * (threads - worker) // threads,
               end - count * (threads - worker - 1) // threads, common)
@@ -164,8 +166,12 @@ cdef double run_tiles(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t
             PyThread_release_lock(workers[worker].bell)
     own = drain(&shares[0], 0, 0, True)
     own_ns = now_ns()
-    count -= take_from_others(0, threads, own)
-    while reported(threads) < count:
+    cdef int64_t goal = count
+    for worker in range(1, threads):
+        prefetch(&shares[worker].reported)
+        goal += reports_seen[worker]
+    goal -= take_from_others(0, threads, own)
+    while reported(threads) < goal:
         spins += 1
         if spins > 4096:
             yield_core()
@@ -179,7 +185,8 @@ cdef inline int64_t reported(int threads) noexcept nogil:
     cdef int64_t total = 0
     cdef int worker
     for worker in range(1, threads):
-        total += atomic_load(&shares[worker].reported)
+        reports_seen[worker] = atomic_load(&shares[worker].reported)
+        total += reports_seen[worker]
     return total
 
 
@@ -232,6 +239,7 @@ def _forget_workers():
     global started
     started = 1
     pool.taken = 0
+    memset(reports_seen, 0, sizeof(reports_seen))
     memset(shares, 0, MAX_THREADS * sizeof(Share))
 
 

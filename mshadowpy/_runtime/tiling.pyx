@@ -2,7 +2,7 @@
 
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
 from mshadowpy._plan.codes cimport COLS, ROW_PADDING, ROWS
-from mshadowpy._plan.geometry cimport Geometry
+from mshadowpy._plan.geometry cimport MIN_TRANSPOSED, Geometry
 from mshadowpy._runtime.program cimport Program
 from mshadowpy._storage.system cimport ceil_div, round_up
 
@@ -71,7 +71,7 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
         else:
             cols = even_share(cols, points, unit, takers if rows == 1 else 1)
         if rows * cols > points:
-            unit = CHAIN if geometry.transposed and points >= 8 * cols else 1
+            unit = MIN_TRANSPOSED if geometry.transposed and points >= MIN_TRANSPOSED * cols else 1
             rows = even_share(rows, max(points // cols, 1), unit, takers)
     tiling.tile_rows = rows
     tiling.tile_cols = cols

@@ -18,6 +18,7 @@ from mshadowpy._tensor.evaluate cimport keep_cap, resident
 from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.rewrites cimport beyond_range_node, division_node, power_node
+from mshadowpy._tensor.vectorcall cimport PyVectorcall_NARGS, use_vectorcall
 from mshadowpy._tensor.write cimport check_writable, write_node
 
 from mshadowpy._ops.dtypes import as_code
@@ -28,14 +29,9 @@ cnp.import_array()
 
 cdef extern from "Python.h":
     """
-    #define ms_use_vectorcall(object, field) \
-        (Py_TYPE(object)->tp_vectorcall_offset = (char *)(field) - (char *)(object), \
-         Py_TYPE(object)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL)
     #define ms_call_slot(object, arguments, keywords) Py_TYPE(object)->tp_call((object), (arguments), (keywords))
     """
-    void use_vectorcall "ms_use_vectorcall"(object function, void** field)  # for every object of its type
     object call_slot "ms_call_slot"(PyObject* function, tuple arguments, PyObject* keywords)
-    Py_ssize_t PyVectorcall_NARGS(size_t flagged_count)
 
 cdef enum:
     # A foreign operand is copied, so that the operation can stay pending, if it is this small or this small a share.

@@ -52,10 +52,9 @@ cdef inline bint is_integer(object item) noexcept:
     return isinstance(item, View) and (<View>item).flags & VALUE and (<View>item).layout.dtype.kind in b"iu"
 
 
-cdef inline void keep(Selection* selection, Py_ssize_t extent, Py_ssize_t stride) noexcept:
-    selection.shape[selection.ndim] = extent
-    selection.strides[selection.ndim] = stride
-    selection.ndim += 1
+cdef inline int keep(Selection* selection, int ndim, Py_ssize_t extent, Py_ssize_t stride) noexcept:
+    selection.shape[ndim], selection.strides[ndim] = extent, stride
+    return ndim + 1
 
 
 cdef inline bint read_bound(PyObject* bound, Py_ssize_t length, Py_ssize_t* position) noexcept:
@@ -77,59 +76,72 @@ cdef inline Py_ssize_t resolve_slice(PyObject* item, Py_ssize_t length, Py_ssize
     return extent
 
 
-cdef Selected select(Layout layout, object index, Selection* selection) except? ADVANCED:
-    cdef PyObject* single = <PyObject*>index
-    cdef PyObject** items = PySequence_Fast_ITEMS(index) if type(index) is tuple else &single
-    cdef Py_ssize_t position, start, step, extent, count = len(<tuple>index) if type(index) is tuple else 1
-    cdef PyObject* item
-    cdef int axis = 0, consumed = 0, integers = 0, ellipses = 0
+cdef inline bint is_basic(PyObject* item) noexcept:
+    return type(<object>item) is slice or <object>item is None or <object>item is Ellipsis or is_integer(<object>item)
+
+
+cdef Selected refuse(Layout layout, PyObject** items, Py_ssize_t count) except? ADVANCED:
+    """Raise for basic items that do not fit. If any is not basic, that is for NumPy to judge."""
+    cdef Py_ssize_t position, consumed = 0, ellipses = 0
     for position in range(count):
-        if type(<object>items[position]) is slice:
-            consumed += 1
-        elif <object>items[position] is None:
-            pass
-        elif is_integer(<object>items[position]):
-            consumed += 1
-            integers += 1
-        elif <object>items[position] is Ellipsis:
-            ellipses += 1
-        else:
+        if not is_basic(items[position]):
             return ADVANCED
+        ellipses += <object>items[position] is Ellipsis
+        consumed += <object>items[position] is not None and <object>items[position] is not Ellipsis
     if consumed > layout.ndim:
         raise IndexError(f"too many indices: the tensor is {layout.ndim}-dimensional, but {consumed} were indexed")
     if ellipses > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
-    if layout.ndim - integers + count - consumed - ellipses > MAX_DIMS:
-        raise IndexError(f"the result would have more than {<int>MAX_DIMS} dimensions")
-    selection.ndim = selection.shift = 0
+    raise IndexError(f"the result would have more than {<int>MAX_DIMS} dimensions")
+
+
+cdef inline Selected select(Layout layout, object index, Selection* selection) except? ADVANCED:
+    cdef PyObject* single = <PyObject*>index
+    cdef PyObject** items = PySequence_Fast_ITEMS(index) if type(index) is tuple else &single
+    cdef Py_ssize_t position, later, start, step, extent, count = len(<tuple>index) if type(index) is tuple else 1
+    cdef Py_ssize_t shift = 0, left
+    cdef PyObject* item
+    cdef int axis = 0, ndim = 0
+    cdef bint has_ellipsis = False
     for position in range(count):
         item = items[position]
-        if <object>item is None:
-            keep(selection, 1, 0)
-        elif <object>item is Ellipsis:
-            for _ in range(layout.ndim - consumed):
-                keep(selection, layout.shape[axis], layout.strides[axis])
-                axis += 1
-        elif type(<object>item) is slice:
+        if type(<object>item) is slice and axis < layout.ndim:
             extent = resolve_slice(item, layout.shape[axis], &start, &step)
-            keep(selection, extent, layout.strides[axis] * (step if extent else 1))
-            selection.shift += start * layout.strides[axis] if extent else 0
+            ndim = keep(selection, ndim, extent, layout.strides[axis] * (step if extent else 1))
+            shift += start * layout.strides[axis] if extent else 0
             axis += 1
-        else:
+        elif <object>item is None and ndim < MAX_DIMS:
+            ndim = keep(selection, ndim, 1, 0)
+        elif <object>item is Ellipsis and not has_ellipsis:
+            has_ellipsis, left = True, layout.ndim - axis
+            for later in range(position + 1, count):
+                left -= <object>items[later] is not None
+            for _ in range(left):
+                ndim = keep(selection, ndim, layout.shape[axis], layout.strides[axis])
+                axis += 1
+        elif axis < layout.ndim and is_integer(<object>item):
             start = digit_value(item) if is_small_int(item) else PyNumber_AsSsize_t(<object>item, IndexError)
             extent = layout.shape[axis]
             if not -extent <= start < extent:
+                for later in range(position + 1, count):
+                    if not is_basic(items[later]):  # after an ellipsis, it may not be this axis that is meant
+                        return ADVANCED
                 raise IndexError(f"index {start} is out of bounds for axis {axis} with size {extent}")
-            selection.shift += (start + extent if start < 0 else start) * layout.strides[axis]
+            shift += (start + extent if start < 0 else start) * layout.strides[axis]
             axis += 1
+        else:
+            return refuse(layout, items, count)
     for axis in range(axis, layout.ndim):
-        keep(selection, layout.shape[axis], layout.strides[axis])
-    return ELEMENT if integers == count == layout.ndim else VIEW
+        ndim = keep(selection, ndim, layout.shape[axis], layout.strides[axis])
+    if ndim > MAX_DIMS:
+        return refuse(layout, items, count)
+    selection.ndim, selection.shift = ndim, shift
+    return VIEW if ndim or has_ellipsis else ELEMENT
 
 
 cdef inline View selected_view(View source, Selection* selection):
-    return derive(source, get_layout(source.layout.dtype, selection.ndim, selection.shape, selection.strides),
-                  selection.shift)
+    cdef Layout layout = get_layout(source.layout.dtype, selection.ndim, selection.shape, selection.strides)
+    return derive(source, layout, selection.shift)
 
 
 cdef inline bint add_index(Layout layout, int axis, PyObject* item, Py_ssize_t* shift) noexcept:

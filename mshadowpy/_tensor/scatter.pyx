@@ -138,7 +138,7 @@ cdef bint scatter(Function function, View target, View index, View rows, bint sk
     if out.strides[0] < length * itemsize:  # the rows may overlap
         job.threads = 1
     with nogil:
-        run_tiles(scatter_share, &job, 0, job.threads, job.threads, work_ns / job.threads)
+        run_tiles(scatter_share, &job, sizeof(job), 0, job.threads, job.threads, work_ns / job.threads)
     return True
 
 

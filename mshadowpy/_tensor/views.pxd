@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from mshadowpy._graph.block cimport View
+from mshadowpy._graph.block cimport VALUE, View, new_view
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.dtypes cimport DType
 
@@ -8,7 +8,7 @@ from mshadowpy._ops.dtypes cimport DType
 cdef int normalize_axis(object axis, int ndim) except -1
 cdef uint64_t parse_axes(object axis, int ndim) except? 0  # a bit for each
 cdef Layout without(Layout layout, uint64_t axes, bint keepdims)
-cdef View derive(View source, Layout layout, Py_ssize_t shift)  # a view of the same block, `shift` bytes further on
+cdef View derive_from_value(View source, Layout layout, Py_ssize_t shift)
 cdef View transpose(View source, object axes)
 cdef View swap_axes(View source, int first, int second)
 cdef View squeeze(View source, object axis)
@@ -18,3 +18,10 @@ cdef View ravel(View source, object order)
 cdef View flat_to_2d(View source)
 cdef View complex_part(View source, bint imaginary)
 cdef View reinterpret(View source, DType dtype)
+
+
+cdef inline View derive(View source, Layout layout, Py_ssize_t shift):
+    """A view of the same block, `shift` bytes further on."""
+    if source.flags & VALUE:
+        return derive_from_value(source, layout, shift)
+    return new_view(source.block, layout, source.offset_bytes + shift, source.flags)

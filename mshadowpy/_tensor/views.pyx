@@ -50,10 +50,9 @@ cdef Layout without(Layout layout, uint64_t axes, bint keepdims):
     return get_layout(layout.dtype, ndim, shape, strides)
 
 
-cdef View derive(View source, Layout layout, Py_ssize_t shift):
-    if source.flags & VALUE:  # a scalar has no views
-        source = copy_view(source, source.layout)
-    return new_view(source.block, layout, source.offset_bytes + shift, source.flags)
+cdef View derive_from_value(View source, Layout layout, Py_ssize_t shift):
+    """A scalar has no views, so this is one of a copy."""
+    return derive(copy_view(source, source.layout), layout, shift)
 
 
 cdef View permute(View source, const int* axes):

@@ -5,14 +5,13 @@ import sys
 from contextlib import ExitStack, closing
 from datetime import datetime
 from importlib.util import find_spec
-from itertools import product
 from pathlib import Path
 
 from bench import report, results
 from bench.engines import ENGINES, OURS, PEERS, Unavailable
 from bench.results import Measurement, size_label, time_label
 from bench.suites import SUITES, load_suite
-from bench.worker import Worker
+from bench.worker import Worker, measure
 
 SIZES = (10**3, 10**5, 10**7)
 SMALLEST_SIZE = 100  # below it, some workloads' shapes are empty
@@ -33,9 +32,8 @@ def main() -> int:
             except Unavailable as reason:
                 skipped.append(f"Skipped {engine}: {reason}.")
                 print(skipped[-1], file=sys.stderr)
-        # Case by case, because the speed of a shared machine drifts by more in a minute than engines differ.
-        for done, (case, worker) in enumerate(product(cases, workers), 1):
-            m = found[*case, worker.engine] = worker.measure(options.suite, *case, run)
+        for done, m in enumerate((m for case in cases for m in measure(workers, options.suite, *case, run)), 1):
+            found[m.workload, m.size, m.engine] = m
             _show_progress(m, done, len(cases) * len(workers))
 
     measurements = [found[*case, engine] for case in cases for engine in ENGINES if (*case, engine) in found]

@@ -4,6 +4,7 @@ An engine gives source text, which is pasted into the loop. No wrapper stands be
 call, because one Python call is a tenth of the fastest cases.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
 from time import perf_counter
@@ -30,8 +31,8 @@ class Call:
         exec(code, self.names, scope)
         return scope["result"], perf_counter() - start
 
-    def batches(self, size: int) -> list[float]:
-        """Seconds per call in each batch, after warming up on a case of `size` elements."""
+    def warmed_up(self, size: int) -> Callable[[], float]:
+        """Warm up on a case of `size` elements. Return a function that times a batch, and gives its seconds per call."""
         timer = Timer(f"{self.statement}; del result", globals=self.names)
         # Counted calls come first, so that a JIT's compile time is not taken out of the timed warm-up.
         timer.timeit(min(max(10**7 // size, 1), 2000))
@@ -40,4 +41,14 @@ class Call:
             seconds = timer.timeit(calls)
             per_call, spent, calls = seconds / calls, spent + seconds, 2 * calls
         calls = ceil(BATCH_SECONDS / per_call)
-        return [seconds / calls for seconds in timer.repeat(BATCHES, calls)]
+
+        def batch() -> float:
+            timer.timeit(calls // 4 + (per_call < BATCH_SECONDS))  # other work may have come between
+            return timer.timeit(calls) / calls
+
+        return batch
+
+    def batches(self, size: int) -> list[float]:
+        """Seconds per call in each batch, after warming up on a case of `size` elements."""
+        batch = self.warmed_up(size)
+        return [batch() for _ in range(BATCHES)]

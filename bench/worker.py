@@ -1,7 +1,8 @@
-"""Time one engine in a process of its own, where no other library's threads or heap can disturb it."""
+"""Time each engine in a process of its own, where no other library's threads or heap can disturb it."""
 
 import multiprocessing
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,12 +13,13 @@ from bench.check import fault
 from bench.engines import ENGINES, OURS, Case, Prepare, Unavailable
 from bench.results import Measurement
 from bench.suites import load_suite
+from bench.timing import BATCHES
 
-REST_SECONDS = 0.02  # for the engine's threads to stop spinning before the next engine starts
+REST_SECONDS = 0.02  # for an engine's threads to stop spinning before the next engine's turn
 
 
 class Worker:
-    """An engine's process. It idles between cases, so that all engines can take each case in turn."""
+    """An engine's process."""
 
     def __init__(self, engine: str) -> None:
         """Raises `Unavailable` if the engine cannot start."""
@@ -36,8 +38,8 @@ class Worker:
             self.close()
             raise failure
 
-    def measure(self, suite: str, workload: str, size: int, run: str) -> Measurement:
-        blank = Measurement(suite, workload, size, self.engine, "", machine.describe(), run)
+    def take_turn(self, blank: Measurement) -> Measurement | None:
+        """Do the next part of a case. Return its measurement after the last."""
         self._pipe.send(blank)
         try:
             return self._pipe.recv()
@@ -50,6 +52,16 @@ class Worker:
     def close(self) -> None:
         self._pipe.close()
         self._process.join()
+
+
+def measure(workers: Sequence[Worker], suite: str, workload: str, size: int, run: str) -> Iterator[Measurement]:
+    """Time one case. The engines take turns at batches: a shared machine's speed drifts by more than they differ."""
+    blanks = {each: Measurement(suite, workload, size, each.engine, "", machine.describe(), run) for each in workers}
+    while blanks:
+        for worker, blank in list(blanks.items()):
+            if measurement := worker.take_turn(blank):
+                del blanks[worker]
+                yield measurement
 
 
 def _serve(engine: str, pipe: Connection) -> None:
@@ -65,24 +77,36 @@ def _serve(engine: str, pipe: Connection) -> None:
             measurement = pipe.recv()
             measurement.version = getattr(import_module(ENGINES[engine].package), "__version__", "")
             try:
-                _fill(measurement, prepare)
+                for _ in _fill(measurement, prepare):
+                    time.sleep(REST_SECONDS)
+                    pipe.send(None)
+                    pipe.recv()
+            except EOFError:
+                raise
             except Exception as error:
                 measurement.failure = _summary(error)
             time.sleep(REST_SECONDS)
             pipe.send(measurement)
 
 
-def _fill(measurement: Measurement, prepare: Prepare) -> None:
+def _fill(measurement: Measurement, prepare: Prepare) -> Iterator[None]:
+    """Yields wherever another engine may have its turn."""
     workload = load_suite(measurement.suite)[measurement.workload]
     case = Case.draw(workload, measurement.size)
     calls = prepare(case)
     measurement.expressible = bool(calls)
-    exact = workload.exact and measurement.engine in OURS
+    batches = {}
     for call in calls:
         first_call_seconds = call.once()[1]
         measurement.first_call_seconds = measurement.first_call_seconds or first_call_seconds
-        measurement.batch_seconds[call.variant] = call.batches(measurement.size)
-        # Checked last, so that the code that was timed is the code that is checked.
+        batches[call.variant] = call.warmed_up(measurement.size)
+    for _ in range(BATCHES if calls else 0):
+        yield
+        for variant, batch in batches.items():
+            measurement.batch_seconds.setdefault(variant, []).append(batch())
+    yield
+    exact = workload.exact and measurement.engine in OURS
+    for call in calls:  # checked last, so that the code that was timed is the code that is checked
         measurement.failure = measurement.failure or fault(call.once()[0], case.expected, exact)
 
 

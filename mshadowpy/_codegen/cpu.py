@@ -15,7 +15,7 @@ import numpy as np
 from mshadowpy._codegen import values
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
-from mshadowpy._codegen.memory import LOOKAHEAD, Lanes, Place, prefetch, reads_ahead
+from mshadowpy._codegen.memory import LINE_BYTES, LOOKAHEAD, Lanes, Place, prefetch, reads_ahead
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 from mshadowpy._ops import builder, casts, table
@@ -30,6 +30,7 @@ MANY_STREAMS = 7  # of memory, which then hide each other's latency
 SCALAR_REGISTERS = 5  # of the 16 of AVX2; further scalars are read from memory in each round
 MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
 PREFETCH_BYTES = 4096  # ahead of the loads of a pass that streams; it gains most where they are rows of one array
+STENCIL_LOADS = 4  # with this many matrices, loads that span cache lines take longer than shifting whole lines
 SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
 
 
@@ -70,6 +71,7 @@ class _Kernel:
         self.cost = sum(value.cost for value in plan.values if value.varies & COLS)
         self.width, self.tail_width = self.choose_widths()
         self.reread = self.choose_reread()
+        self.by_lines = self.choose_by_lines()
 
     def choose_widths(self) -> tuple[int, int]:
         """Return the lanes of the main loop, and of the loop that finishes a row."""
@@ -109,6 +111,18 @@ class _Kernel:
         ]
         return set(scalars[SCALAR_REGISTERS:])
 
+    def choose_by_lines(self) -> set[int]:
+        """Return the arguments that are loaded by whole cache lines."""
+        if self.target.vector_bytes != LINE_BYTES or self.folds or self.cost > SHORT_ROW_COST:
+            return set()
+        loads = [
+            value.argument
+            for value in self.plan.values
+            if value.op == "load" and value.varies == ROWS | COLS and value.step == Step.UNIT and not value.padded
+            and value.dtype.itemsize >= 4 and self.width * value.dtype.itemsize >= 2 * LINE_BYTES
+        ]  # fmt: skip
+        return set(loads) if len(loads) >= STENCIL_LOADS else set()
+
     def gains_from_lookahead(self) -> bool:
         """Every third byte is best picked out in another way, unless it is widened next."""
         widens = any(value.dtype.itemsize >= 4 for value in self.plan.values if value.varies & COLS)
@@ -143,7 +157,8 @@ class _Kernel:
             if value.looks_ahead and lanes.count is None:
                 tile_bytes = emitter.instruction(f"mul i64 %rows, %row{value.argument}", 0)
                 emitter.sections[place.depth].extend(lanes.prefetches(place, tile_bytes))
-            return lanes.load(place)
+            shifts = value.argument in self.by_lines and lanes.width > self.tail_width
+            return lanes.load_by_lines(place) if shifts else lanes.load(place)
         text = f"load {element_type(place.dtype)}, ptr {place.row}, align 1"
         rereads = value.argument in self.reread and lanes.width > self.tail_width
         return emitter.register(text, place.dtype, 2 if rereads else place.depth, uniform=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -173,9 +174,35 @@ class Lanes:
             loaded = self.emitter.register(text, wide, place.depth)
         return self._as_register(loaded.astype(f"u{size}").view(place.dtype))
 
-    def _join(self, parts: list[str], depth: int) -> str:
-        """Return one vector of all these, which hold 16 bytes each."""
-        count = 16
+    def load_by_lines(self, place: Place) -> Register:
+        """Load the whole cache lines that a vector lies in, and shift them into place. It needs AVX-512.
+
+        The vector is a whole number of lines from the start of its row. A line that holds an element can be read.
+        """
+        emitter, words, size = self.emitter, LINE_BYTES // 4, self.width * place.dtype.itemsize
+        emit, kind = partial(emitter.instruction, depth=place.depth), f"<{words} x i32>"
+        shifter = Emitter(emitter.module, words, emitter.sections)
+        address = shifter.register(f"ptrtoint ptr {place.row} to i32", np.dtype(np.int32), 1, uniform=True)
+        picks = Lanes(shifter, self.target, self.col, 1, None).positions(address.dtype) + (address >> 2 & words - 1)
+
+        def line_start(offset: int) -> str:
+            pointer = emitter.instruction(f"getelementptr i8, ptr {place.row}, i64 {offset}", 1)
+            mask = emitter.module.call("llvm.ptrmask.p0.i64", "ptr", ("ptr", pointer), ("i64", str(-LINE_BYTES)))
+            return self._first(place._replace(row=emitter.instruction(mask, 1)))
+
+        first = line_start(0)
+        starts = [emit(f"getelementptr i8, ptr {first}, i64 {offset}") for offset in range(0, size, LINE_BYTES)]
+        lines = [emit(f"load {kind}, ptr {start}, align {LINE_BYTES}") for start in [*starts, line_start(size - 1)]]
+        parts = []
+        for low, high in pairwise(lines):
+            operands = (kind, low), (kind, shifter.spread(picks)), (kind, high)
+            shifted = emit(emitter.module.call("llvm.x86.avx512.vpermi2var.d.512", kind, *operands))
+            parts.append(emit(f"bitcast {kind} {shifted} to <{LINE_BYTES} x i8>"))
+        joined = f"bitcast <{size} x i8> {self._join(parts, place.depth, LINE_BYTES)}"
+        return emitter.register(f"{joined} to {vector_type(place.dtype, self.width)}", place.dtype, place.depth)
+
+    def _join(self, parts: list[str], depth: int, count: int = 16) -> str:
+        """Return one vector of all these, which hold `count` bytes each."""
         while len(parts) > 1:
             picks = ", ".join(f"i32 {lane}" for lane in range(2 * count))
             parts = [

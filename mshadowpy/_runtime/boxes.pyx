@@ -8,7 +8,7 @@ from mshadowpy._graph.block cimport Block, Edge, loop_of, scalar_bytes
 from mshadowpy._graph.form cimport MAP, MEMORY
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout
 from mshadowpy._runtime.copies cimport STREAMED_BYTES, copy_strided, end_stream
-from mshadowpy._runtime.launch cimport running
+from mshadowpy._runtime.launch cimport running_count
 from mshadowpy._runtime.routine cimport Operand
 from mshadowpy._runtime.threads cimport run_tiles, threads_for
 from mshadowpy._storage.memory cimport HOST
@@ -133,7 +133,7 @@ cdef void run_tile(void* given, int worker, Py_ssize_t tile, bint is_first) noex
 
 cdef int share_among(double work_ns) except -1:
     get_num_threads()  # which settles the default, if no pass has yet
-    return threads_for(work_ns, len(running))
+    return threads_for(work_ns, running_count)
 
 
 cdef int copy_boxes(const Box* boxes, Py_ssize_t count) except -1:
@@ -159,7 +159,7 @@ cdef bint store_copy(Block node) except -1:
         return False
     cdef Edge* edge = &node.edges[0]
     cdef Layout source = <Layout>edge.layout if edge.block else None, layout = <Layout>node.layout
-    if node.device != HOST or running or loop_of(node).input_codes[0] != layout.dtype.code:
+    if node.device != HOST or running_count or loop_of(node).input_codes[0] != layout.dtype.code:
         return False
     if edge.block and ((<Block>edge.block).data == NULL or source.dtype is not layout.dtype):
         return False

@@ -1,4 +1,5 @@
 cimport cython
+from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport Block
@@ -20,13 +21,14 @@ cdef class Launch(Lowering):
     cdef char* arena
     cdef Py_ssize_t arena_bytes
     cdef unsigned long thread
+    cdef PyObject* next_running
     cdef Geometry geometry
 
     cdef bytes key(self)
     cdef bint run(self) except -1
 
 
-cdef list running  # the launches that have released the GIL
+cdef int running_count  # of the launches that have released the GIL
 
 # Runs a request from its recipe, or returns False: the caller then lowers it.
 cdef bint replay(const Request* request, uint64_t evaluation) except -1

@@ -43,7 +43,8 @@ cdef double WAIT_SECONDS = 5e-5
 
 cdef Launch spare = None
 cdef list more_spares = []
-running = []
+cdef PyObject* first_running = NULL  # borrowed, like the rest of that list
+running_count = 0
 
 
 @cython.final
@@ -83,7 +84,7 @@ cdef class Launch(Lowering):
             return False
         if not plan.settled and plan.promote(points):
             return False
-        if running and is_blocked(self):
+        if running_count and is_blocked(self):
             time.sleep(WAIT_SECONDS)
             return False
         cdef Practice practice[2]
@@ -111,7 +112,7 @@ cdef bint replay(const Request* request, uint64_t evaluation) except -1:
     cdef PyObject* recipe = find_recipe(request, evaluation, &match)
     if recipe == NULL:
         return False
-    if (<Recipe>recipe).tape is None or len(running):
+    if (<Recipe>recipe).tape is None or running_count:
         return launch_recipe(<Recipe>recipe, &match, evaluation)
     cdef PyObject* pattern = <PyObject*>(<Recipe>recipe).pattern
     cdef char* buffers[MAX_PATTERN_NODES]
@@ -166,7 +167,7 @@ cdef bint launch_recipe(Recipe given, const Match* match, uint64_t evaluation) e
     cdef int number, count = 1 + recipe.geometry.split
     try:
         recipe.pattern.bind(match, launch)
-        if running and is_blocked(launch):
+        if running_count and is_blocked(launch):
             return False
         mark_outliving(match, evaluation)
         launch.job.geometry = &recipe.geometry
@@ -291,7 +292,7 @@ cdef inline int run_job(Launch self, PyObject* program, Py_ssize_t rows, Py_ssiz
         practice.work_ns = <double>(job.geometry.outer.length * rows * cols) * (<Program>program).point_ns + 1
         practice.setup.threads = 0
     cdef double work_ns = practice.work_ns
-    cdef int threads = 1 if is_brief(practice) else threads_for(work_ns, len(running) + is_compiling())
+    cdef int threads = 1 if is_brief(practice) else threads_for(work_ns, running_count + is_compiling())
     job.program = program
     job.access_count = self.access_count
     if practice.setup.threads == threads:
@@ -307,8 +308,9 @@ cdef inline int run_job(Launch self, PyObject* program, Py_ssize_t rows, Py_ssiz
         for tile in range(job.setup.tiling.count):
             run_tile(job, 0, tile, tile == 0)
         return 0
-    work_ns = run_released(self, threads, work_ns)
-    if practice.trials > 0:
+    cdef bint timed = practice.trials > 0
+    work_ns = run_released(self, threads, work_ns, timed)
+    if timed and practice.trials > 0:
         practice.trials -= 1
         practice.shortest_ns = min(practice.shortest_ns or work_ns, work_ns)
         if practice.trials == 0:
@@ -325,8 +327,9 @@ cdef int grow_arena(Launch self, Py_ssize_t size_bytes) except -1:
     return 0
 
 
-cdef double run_released(Launch self, int threads, double work_ns) except -1:
-    """Return how long the work would have taken on one thread."""
+cdef double run_released(Launch self, int threads, double work_ns, bint timed) except -1:
+    """If `timed`, return how long the work would have taken on one thread."""
+    global first_running, running_count
     cdef Job* job = &self.job
     cdef double tile_ns = 0
     # A write is never left half done, so it is not interrupted.
@@ -336,31 +339,40 @@ cdef double run_released(Launch self, int threads, double work_ns) except -1:
     if posted:
         job = <Job*>self.board
     self.thread = PyThread_get_thread_ident()
-    running.append(self)
+    self.next_running, first_running = first_running, <PyObject*>self
+    running_count += 1
     try:
         while first < count:
             if first:
                 PyErr_CheckSignals()
             with nogil:
-                tile_ns = run_tiles(run_tile, job, posted, first, min(first + step, count), threads, work_ns / count)
+                run_tiles(run_tile, job, posted, first, min(first + step, count), threads, work_ns / count,
+                          &tile_ns if timed else NULL)
             first += step
     finally:
-        if running[len(running) - 1] is self:
-            running.pop()
-        else:
-            running.remove(self)
+        stop_running(<PyObject*>self)
     return tile_ns * count
+
+
+cdef void stop_running(PyObject* launch) noexcept:
+    global running_count
+    cdef PyObject** link = &first_running
+    while link[0] != launch:
+        link = &(<Launch>link[0]).next_running
+    link[0] = (<Launch>launch).next_running
+    running_count -= 1
 
 
 cdef bint is_busy(PyObject* block, bint to_write) noexcept:
     """Say whether a pass of another thread writes `block`, or reads it while this thread means to write."""
-    cdef Launch other
+    cdef Launch other = <Launch>first_running if first_running else None
     cdef int position
-    for other in running:
+    while other is not None:
         if other.thread != <unsigned long>PyThread_get_thread_ident():
             for position in range(other.access_count):
                 if other.accesses[position].block == block and (to_write or other.accesses[position].role >= FILL):
                     return True
+        other = <Launch>other.next_running if other.next_running else None
     return False
 
 
@@ -377,7 +389,7 @@ cdef bint is_blocked(Launch self) noexcept:
 cdef int wait_for(Block block, bint to_write) except -1:
     """Return whether it had to wait, and so let other code run."""
     cdef bint waited = False
-    while running and is_busy(<PyObject*>block, to_write):
+    while running_count and is_busy(<PyObject*>block, to_write):
         time.sleep(WAIT_SECONDS)
         waited = True
     return waited
@@ -410,7 +422,11 @@ cdef list give_launch(Launch launch):
 
 
 def _forget_other_threads():
-    running[:] = [launch for launch in running if (<Launch>launch).thread == <unsigned long>PyThread_get_thread_ident()]
+    cdef PyObject* launch = first_running
+    while launch:
+        if (<Launch>launch).thread != <unsigned long>PyThread_get_thread_ident():
+            stop_running(launch)
+        launch = (<Launch>launch).next_running
 
 
 if hasattr(os, "register_at_fork"):

@@ -7,6 +7,6 @@ cdef enum:
 ctypedef void (*TileRunner)(void* job, int worker, Py_ssize_t tile, bint is_first) noexcept nogil
 
 cdef int threads_for(double work_ns, int others) noexcept  # beside `others` passes; needs the GIL, and starts workers
-# Given an estimate of a tile's time, returns what the caller's own took on average.
-cdef double run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t first, Py_ssize_t end, int threads,
-                      double tile_ns) noexcept nogil
+# `tile_ns` is an estimate. `measured_ns` gets what the caller's own tiles took on average.
+cdef void run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t first, Py_ssize_t end, int threads,
+                    double tile_ns, double* measured_ns=*) noexcept nogil

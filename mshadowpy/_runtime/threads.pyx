@@ -11,13 +11,10 @@ from libc.string cimport memset
 
 from mshadowpy._storage.system cimport (
     LINE_BYTES, allocate_aligned, atomic_add, atomic_exchange, atomic_load, ceil_div, fence, now_ns, pause, prefetch,
-    publish, yield_core
+    publish, start_thread, yield_core
 )
 
 from mshadowpy._runtime.cores import default_threads
-
-cdef extern from "pythread.h":
-    unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
 
 cdef enum:
     SPIN_NS = 100000  # an idle worker looks for a job this long, which is too short to hold up BLAS, then sleeps
@@ -49,7 +46,6 @@ cdef struct Worker:
 
 cdef struct Pool:
     int64_t taken  # by a caller; any other runs its tiles alone
-    int64_t last_job_ns  # when it ended
     int64_t jobs
 
 cdef Pool pool
@@ -59,6 +55,7 @@ if shares == NULL:
 memset(shares, 0, MAX_THREADS * sizeof(Share))
 cdef Worker workers[MAX_THREADS]
 cdef int64_t reports_seen[MAX_THREADS]  # by the callers, which spares them a look before each job
+cdef int64_t last_end_ns = 0  # about when the last job that wanted more threads ended
 cdef int started = 1  # with the caller
 cdef int limit = 0  # 0 until it is first asked for
 
@@ -140,11 +137,11 @@ cdef void run_alone(TileRunner runner, void* job, Py_ssize_t first, Py_ssize_t e
         stop = start
 
 
-cdef double run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t first, Py_ssize_t end, int threads,
-                      double tile_ns) noexcept nogil:
+cdef void run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t first, Py_ssize_t end, int threads,
+                    double tile_ns, double* measured_ns=NULL) noexcept nogil:
     cdef Py_ssize_t own, count = end - first
     cdef int worker, spins = 0
-    cdef int64_t own_ns, start_ns = now_ns()
+    cdef int64_t start_ns = now_ns() if measured_ns else 0
     # Every other job takes its tiles last to first, and so begins with those that the one before left in the cache.
     cdef bint reverse = atomic_add(&pool.jobs, 1) & 1
     threads = <int>min(threads, count)
@@ -153,8 +150,9 @@ cdef double run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t fi
     common.batch = <int>(BATCH_NS / (tile_ns + 1)) + 1
     if threads < 2 or atomic_exchange(&pool.taken, 1):
         run_alone(runner, job, first, end, count if not reverse else common.batch if is_long else 1)
-        publish(&pool.last_job_ns, now_ns())
-        return <double>(atomic_load(&pool.last_job_ns) - start_ns) / count
+        if measured_ns:
+            measured_ns[0] = <double>(now_ns() - start_ns) / count
+        return
     common.runner, common.job, common.direction = runner, job, -1 if reverse else 1
     common.threads, common.job_bytes = threads if is_long else 0, job_bytes
     for worker in range(threads - 1, -1, -1):  # the caller starts first, so a tile that is left over is its own
@@ -165,7 +163,8 @@ cdef double run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t fi
         if atomic_load(&workers[worker].asleep) and atomic_exchange(&workers[worker].asleep, 0):
             PyThread_release_lock(workers[worker].bell)
     own = drain(&shares[0], 0, 0, True)
-    own_ns = now_ns()
+    if measured_ns:
+        measured_ns[0] = <double>(now_ns() - start_ns) / own if own else tile_ns
     cdef int64_t goal = count
     for worker in range(1, threads):
         prefetch(&shares[worker].reported)
@@ -176,9 +175,7 @@ cdef double run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t fi
         if spins > 4096:
             yield_core()
         pause()
-    publish(&pool.last_job_ns, now_ns() if is_long or spins > 4096 else own_ns)
     publish(&pool.taken, 0)
-    return <double>(own_ns - start_ns) / own if own else tile_ns
 
 
 cdef inline int64_t reported(int threads) noexcept nogil:
@@ -192,13 +189,17 @@ cdef inline int64_t reported(int threads) noexcept nogil:
 
 cdef int worth_waking(int threads, double work_ns) noexcept:
     """Return how many of these threads to use, given that the caller must wake or start each one that is not awake."""
+    global last_end_ns
+    cdef int64_t gap_ns
     cdef int worker, wakes = <int>min(work_ns / WAKE_NS - 1, <double>MAX_THREADS)
     for worker in range(1, threads):
         if worker < started and not atomic_load(&workers[worker].asleep):
             continue
         if wakes <= 0:
             # One more pays only if further passes follow closely, as the last one did.
-            return worker + (now_ns() - atomic_load(&pool.last_job_ns) < SPIN_NS // 2)
+            gap_ns = now_ns() - last_end_ns
+            last_end_ns += gap_ns + <int64_t>(work_ns / worker)
+            return worker + (gap_ns < SPIN_NS // 2)
         wakes -= 1
     return threads
 
@@ -214,7 +215,7 @@ cdef int threads_for(double work_ns, int others) noexcept:
         if workers[started].bell == NULL:
             break
         PyThread_acquire_lock(workers[started].bell, WAIT_LOCK)
-        if PyThread_start_new_thread(serve, <void*><size_t>started) == <unsigned long>-1:
+        if not start_thread(serve, <void*><size_t>started):
             break
         started += 1
     return min(threads, started)

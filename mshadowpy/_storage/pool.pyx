@@ -1,22 +1,30 @@
 """A bounded pool of 64-byte aligned buffers. Reusing one spares the page faults that dominate a large result."""
 
 import math
+import os
 from typing import NamedTuple
 
 import numpy as np
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock, PyThread_type_lock
+)
 from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
 from mshadowpy._storage.system cimport (
-    allocate_aligned, free_aligned, map_pages, now_ns, offer_pages, round_up, top_bit, unmap_pages
+    allocate_aligned, free_aligned, map_pages, now_ns, offer_pages, round_up, sleep_ms, start_thread, top_bit,
+    unmap_pages
 )
 
 cdef enum:
     LARGE_BYTES = 1 << 20  # from here on a buffer is a mapping of its own
-    OFFERED_BYTES = 1 << 24  # from here on the system may take an idle buffer's pages, which is cheap beside a pass
+    # From here on the system may take an idle buffer's pages. Telling it so takes a fifth of the time of a pass, so a
+    # thread does that for the buffers that no loop has asked for again soon.
+    OFFERED_BYTES = 1 << 24
+    OFFER_DELAY_MS = 50
     SMALL_CLASSES = 64
     MAX_SMALL_CACHED_BYTES = 1 << 25
     MAX_LARGE_CACHED_BYTES = 1 << 30
@@ -27,10 +35,15 @@ cdef struct Idle:
     char* data
     Py_ssize_t size_bytes
     int64_t since_ns
+    bint to_offer
 
 cdef char* small_lists[SMALL_CLASSES]  # each idle buffer starts with the address of the next
 cdef Idle large[MAX_LARGE_CACHED]  # oldest first
 cdef int large_count = 0
+cdef PyThread_type_lock large_lock = PyThread_allocate_lock()  # for changing those, against the thread that offers them
+if large_lock == NULL:
+    raise MemoryError()
+cdef bint offering = False  # that thread is running
 cdef Py_ssize_t used_bytes = 0, small_cached_bytes = 0, large_cached_bytes = 0
 
 
@@ -48,6 +61,32 @@ cdef inline Py_ssize_t mapped_size(Py_ssize_t size_bytes) noexcept:
     while size_bytes // 32 >= unit:
         unit *= 2
     return round_up(size_bytes, unit)
+
+
+cdef inline void lock_large() noexcept nogil:
+    PyThread_acquire_lock(large_lock, WAIT_LOCK)
+
+
+cdef inline void unlock_large() noexcept nogil:
+    PyThread_release_lock(large_lock)
+
+
+cdef void offer_idle(void* unused) noexcept nogil:
+    """A thread's work, until no buffer is waiting to be offered."""
+    global offering
+    cdef int position
+    cdef bint waiting = True
+    while waiting:
+        sleep_ms(OFFER_DELAY_MS)
+        lock_large()
+        waiting = False
+        for position in range(large_count):
+            if large[position].to_offer and now_ns() - large[position].since_ns > OFFER_DELAY_MS * 1000000LL:
+                offer_pages(large[position].data, large[position].size_bytes)
+                large[position].to_offer = False
+            waiting |= large[position].to_offer
+        offering = waiting
+        unlock_large()
 
 
 cdef char* remove_large(int position) noexcept:
@@ -73,8 +112,10 @@ cdef void drop_cached() noexcept:
     global small_cached_bytes
     cdef char* data
     cdef int index
+    lock_large()
     while large_count:
         unmap_oldest()
+    unlock_large()
     for index in range(SMALL_CLASSES):
         while small_lists[index]:
             data = small_lists[index]
@@ -98,11 +139,13 @@ cdef char* try_take(Py_ssize_t size_bytes) noexcept:
     if <size_t>size_bytes > (<size_t>-1) // 4:
         return NULL
     size_bytes = mapped_size(size_bytes)
+    lock_large()
     for index in range(large_count - 1, -1, -1):
         if large[index].size_bytes == size_bytes:
             data = remove_large(index)
             break
     unmap_stale(now_ns())
+    unlock_large()
     return data if data else <char*>map_pages(size_bytes)
 
 
@@ -124,7 +167,7 @@ cdef char* take(Py_ssize_t size_bytes) except NULL:
 
 
 cdef void give(char* data, Py_ssize_t size_bytes) noexcept:
-    global used_bytes, small_cached_bytes, large_cached_bytes, large_count
+    global used_bytes, small_cached_bytes, large_cached_bytes, large_count, offering
     cdef int index
     used_bytes -= size_bytes
     if size_bytes < LARGE_BYTES:
@@ -141,14 +184,31 @@ cdef void give(char* data, Py_ssize_t size_bytes) noexcept:
         unmap_pages(data, size_bytes)
         return
     cdef int64_t now = now_ns()
+    lock_large()
     unmap_stale(now)
     while large_count == MAX_LARGE_CACHED or large_cached_bytes + size_bytes > MAX_LARGE_CACHED_BYTES:
         unmap_oldest()
-    if size_bytes >= OFFERED_BYTES:
-        offer_pages(data, size_bytes)
-    large[large_count] = Idle(data, size_bytes, now)
+    if size_bytes >= OFFERED_BYTES and not offering:
+        offering = start_thread(offer_idle, NULL)
+        if not offering:
+            offer_pages(data, size_bytes)
+    large[large_count] = Idle(data, size_bytes, now, offering and size_bytes >= OFFERED_BYTES)
     large_count += 1
     large_cached_bytes += size_bytes
+    unlock_large()
+
+
+def _forget_offering():
+    """That thread changes nothing but flags, so the child needs only a lock that nobody holds."""
+    global large_lock, offering
+    cdef PyThread_type_lock fresh = PyThread_allocate_lock()
+    if fresh == NULL:
+        raise MemoryError()
+    large_lock, offering = fresh, False
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_offering)
 
 
 class MemoryInfo(NamedTuple):

@@ -20,6 +20,7 @@ cdef extern from *:
     #define ms_pause() YieldProcessor()
     #define ms_prefetch(p) PreFetchCacheLine(PF_TEMPORAL_LEVEL_1, (p))
     #define ms_yield() SwitchToThread()
+    #define ms_sleep(n) Sleep(n)
     static inline int ms_top_bit(uint64_t n) {
         unsigned long bit;
         _BitScanReverse64(&bit, n);
@@ -54,6 +55,7 @@ cdef extern from *:
     #endif
     #define ms_prefetch(p) __builtin_prefetch(p)
     #define ms_yield() sched_yield()
+    #define ms_sleep(n) nanosleep(&(struct timespec){(n) / 1000, (n) % 1000 * 1000000}, NULL)
     #define ms_top_bit(n) (63 - __builtin_clzll(n))
     #define ms_free_aligned(p) free(p)
     #define ms_unmap(p, n) munmap((p), (n))
@@ -85,6 +87,7 @@ cdef extern from *:
         return t.tv_sec * (int64_t)1000000000 + t.tv_nsec;
     }
     #endif
+    #define ms_start_thread(work, argument) (PyThread_start_new_thread((work), (argument)) != (unsigned long)-1)
     """
     int64_t atomic_load "ms_load"(int64_t* place) noexcept nogil
     int64_t atomic_exchange "ms_exchange"(int64_t* place, int64_t value) noexcept nogil
@@ -94,6 +97,8 @@ cdef extern from *:
     void pause "ms_pause"() noexcept nogil
     void prefetch "ms_prefetch"(const void* place) noexcept nogil  # any address will do
     void yield_core "ms_yield"() noexcept nogil
+    void sleep_ms "ms_sleep"(int milliseconds) noexcept nogil
+    bint start_thread "ms_start_thread"(void (*work)(void*) noexcept nogil, void* argument) noexcept
     int64_t now_ns "ms_now"() noexcept nogil
     int top_bit "ms_top_bit"(size_t positive) noexcept nogil  # its place, from 0
 

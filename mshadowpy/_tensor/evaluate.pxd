@@ -2,7 +2,7 @@ from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport Block, View
 from mshadowpy._plan.pattern cimport Request
-from mshadowpy._runtime.launch cimport Launch, running
+from mshadowpy._runtime.launch cimport Launch, running_count
 from mshadowpy._storage.memory cimport HOST, refuse_host_access
 
 
@@ -21,14 +21,14 @@ cdef int keep_cap(Block block) except -1
 
 cdef inline char* resident(View view) except NULL:
     """Return the address of the view's first element on its device, once its elements are there or on their way."""
-    if view.block.data == NULL or len(running):
+    if view.block.data == NULL or running_count:
         prepare(view.block, False)
     return view.block.data + view.offset_bytes
 
 
 cdef inline char* exclusive(View view) except NULL:
     """As `resident`, and the elements may be written until Python code next runs."""
-    if view.block.data == NULL or view.block.readers or len(running):
+    if view.block.data == NULL or view.block.readers or running_count:
         prepare(view.block, True)
     return view.block.data + view.offset_bytes
 

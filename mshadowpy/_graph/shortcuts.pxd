@@ -3,7 +3,7 @@ from cpython.object cimport PyObject
 from mshadowpy._graph.block cimport Block
 
 
-# Each gives a new reference to a view of the result, in the usual case: the operands are tensors of the host's own or
+# Each gives a new reference to a view of the result, in the usual case: the operands are tensors on our own memory or
 # plain numbers, and the same has been built on their layouts before. In any other they give NULL, and set no error.
 # `what` is an operation; or for one tensor anything else that lives for ever, and that a `detail` may complete.
 cdef PyObject* quick_unary(void* what, PyObject* x, size_t detail) noexcept

@@ -25,7 +25,7 @@ cdef enum:
 
 # An operand's key is its layout, which the form keeps alive, or its type if it is a number.
 cdef struct Shortcut:
-    void* what
+    size_t what  # with the device in its top bits, since each has loops of its own
     void* first
     void* second
     PyObject* form
@@ -33,8 +33,12 @@ cdef struct Shortcut:
 cdef Shortcut shortcuts[1 << SHORTCUT_BITS]
 
 
-cdef inline Shortcut* shortcut_at(void* what, void* first, void* second) noexcept:
-    return &shortcuts[place_of_digest(<size_t>what + <size_t>first + 3 * <size_t>second, SHORTCUT_BITS)]
+cdef inline Shortcut* shortcut_at(size_t what, void* first, void* second) noexcept:
+    return &shortcuts[place_of_digest(what + <size_t>first + 3 * <size_t>second, SHORTCUT_BITS)]
+
+
+cdef inline size_t on_device(void* what, PyObject* block) noexcept:
+    return <size_t>what + (<size_t>(<Block>block).device << 48)
 
 
 cdef inline void* key_of(PyObject* operand, bint is_view) noexcept:
@@ -53,14 +57,14 @@ cdef inline bint pack_plainly(PyObject* number, int code, char* place) noexcept:
 cdef inline PyObject* follow(void* what, PyObject* a, PyObject* b, void* second, int arity, int views) noexcept:
     """`views` has a bit for each operand that is one. It and `arity` are constants, so each use is straight code."""
     cdef void* first = key_of(a, views & 1)
-    cdef Shortcut* shortcut = shortcut_at(what, first, second)
-    if shortcut.what != what or shortcut.first != first or shortcut.second != second:
+    cdef PyObject* left = <PyObject*>(<View>(a if views & 1 else b)).block
+    cdef Shortcut* shortcut = shortcut_at(on_device(what, left), first, second)
+    if shortcut.what != on_device(what, left) or shortcut.first != first or shortcut.second != second:
         return NULL
     cdef PyObject* form = shortcut.form
-    cdef PyObject* left = <PyObject*>(<View>(a if views & 1 else b)).block
     cdef PyObject* right = <PyObject*>(<View>b).block if views == 3 else left
     cdef int weight = (<Block>left).weight + ((<Block>right).weight if views == 3 else 0)
-    if (<Block>left).writers | (<Block>left).device | (<Block>right).writers | (<Block>right).device:
+    if (<Block>left).writers | (<Block>right).writers | ((<Block>left).device ^ (<Block>right).device):
         return NULL
     if weight >= MAX_NODES or spares.block_count == 0 or spares.view_count == 0:
         return NULL
@@ -74,6 +78,7 @@ cdef inline PyObject* follow(void* what, PyObject* a, PyObject* b, void* second,
     cdef int cost = (<Form>form).cost + (<Block>left).cost + ((<Block>right).cost if views == 3 else 0)
     cdef bint reduces = (<Form>form).reduces | (<Block>left).reduces | (<Block>right).reduces
     start_node(pop_block(), form)
+    (<Block>block).device = (<Block>left).device
     (<Block>block).weight, (<Block>block).cost, (<Block>block).reduces = weight + 1, min(cost, <int>MAX_COST), reduces
     if views & 1:
         link_edge(block, 0, a)
@@ -109,11 +114,11 @@ cdef PyObject* quick_binary(void* what, PyObject* a, PyObject* b) noexcept:
 
 
 cdef void note(void* what, void* first, void* second, Block node) noexcept:
-    cdef Shortcut* shortcut = shortcut_at(what, first, second)
+    cdef Shortcut* shortcut = shortcut_at(on_device(what, <PyObject*>node), first, second)
     cdef PyObject* former = shortcut.form
     if (<Layout>node.layout).size:
         hold(node.form)
-        shortcut[0] = Shortcut(what, first, second, node.form)
+        shortcut[0] = Shortcut(on_device(what, <PyObject*>node), first, second, node.form)
         Py_XDECREF(former)
 
 

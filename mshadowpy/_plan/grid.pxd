@@ -7,7 +7,7 @@ from mshadowpy._plan.lowering cimport MAX_VALUES, Lowering
 cpdef enum Schedule:
     ELEMENTS  # an element, or a vector of them along the last axis; a thread does a few
     TILES  # a square on the last two axes, which a block transposes in shared memory
-    IN_LANES  # a reduction in lanes, or a piece of one; 16 to 512 threads share it
+    IN_LANES  # a reduction in lanes, or a piece of one; 16 to 1024 threads share it
     IN_CHAINS  # a reduction in chains, or a piece of one; a thread does it
 
 # A kernel takes one array of 64-bit words, and has a list of what they are. Kept axes are numbered first.
@@ -31,6 +31,7 @@ cpdef enum:
     PARTIAL_BYTES = 16  # the room for one result of a piece
 
 cdef enum:
+    VECTOR_BYTES = 16
     MAX_WORDS = 4095  # CUDA allows 32,764 bytes
     MAX_KEY = 3 * MAX_VALUES + 3
 
@@ -45,6 +46,7 @@ cdef struct Grid:
     Py_ssize_t piece  # the length that a round turns into one result
     int rounds, fold_count
     int vector
+    bint flat  # vectors run on over the ends of rows
     bint wide  # some index or offset needs 64 bits
 
 

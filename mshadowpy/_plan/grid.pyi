@@ -31,12 +31,14 @@ class Operand(NamedTuple):
     axes: tuple[int, ...]
     leader: int
     is_scalar: bool
+    is_dense: bool
 
 class Shape(NamedTuple):
     schedule: Schedule
     kept_rank: int
     rank: int
     vector: int
+    flat: bool
     wide: bool
     rounds: int
     length_bits: int

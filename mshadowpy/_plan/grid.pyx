@@ -18,13 +18,13 @@ from mshadowpy._plan.passes import decode
 
 cdef enum:
     GRID_HEAD = 0xFFFF  # which no key of the CPU's starts with
-    VECTOR_BYTES = 16
     MAX_VECTOR_VALUES = 512  # each element of a vector repeats the pass's code
+    FLAT_VECTOR = 4  # elements, where rows are short or odd; each finds its own coordinates
     MIN_RAGGED_VECTORS = 8  # in a row whose last vector is not full
     MIN_TILE_SIDE = 16
     MAX_TRANSPOSED = 4  # each takes up to 8.25 kB of the 48 kB of shared memory
     MAX_WHOLE_ROW = 4 * LANES_PIECE  # a longer one is cut into pieces, to spread it over more of the GPU
-    LONG_ROW_BITS = 13  # from here on one kernel serves every length
+    LONG_ROW_BITS = 15  # from here on one kernel serves every length, which is more than a block holds in registers
     MAX_NARROW = 0x7FF00000  # short of 2**31, to leave room for the threads that overshoot
 
 
@@ -34,6 +34,7 @@ class Operand(NamedTuple):
     axes: tuple  # those along which its stride is not 0
     leader: int  # the first access that has the same strides
     is_scalar: bool  # its value is a parameter
+    is_dense: bool  # its elements follow each other, in the order of the grid's
 
 
 class Shape(NamedTuple):
@@ -43,6 +44,7 @@ class Shape(NamedTuple):
     kept_rank: int
     rank: int
     vector: int
+    flat: bool
     wide: bool
     rounds: int  # 2 stands for more too
     length_bits: int  # the last kernel reduces at most 2 ** length_bits terms
@@ -102,6 +104,38 @@ cdef int choose_vector(Lowering lowering, const Grid* grid) noexcept:
     return vector
 
 
+cdef bint is_dense(Lowering lowering, const Grid* grid, int number) noexcept:
+    cdef const Strides* strides = strides_of(lowering, number)
+    cdef Py_ssize_t stride = strides.itemsize
+    cdef int axis
+    if not touches_memory(&lowering.accesses[number]):
+        return False
+    for axis in range(grid.rank - 1, -1, -1):
+        if strides.along[grid.axes[axis]] != stride:
+            return False
+        stride *= grid.extents[axis]
+    return True
+
+
+cdef bint suits_flat_vectors(Lowering lowering, const Grid* grid) noexcept:
+    """Say whether each access is dense and aligned, or else a broadcast, which the cache holds."""
+    cdef int number, axis
+    cdef bint repeats
+    for number in range(lowering.access_count):
+        if is_dense(lowering, grid, number):
+            if <size_t>lowering.accesses[number].data % VECTOR_BYTES:
+                return False
+            if FLAT_VECTOR * strides_of(lowering, number).itemsize > VECTOR_BYTES:
+                return False
+            continue
+        repeats = False
+        for axis in range(grid.rank):
+            repeats |= strides_of(lowering, number).along[grid.axes[axis]] == 0
+        if lowering.accesses[number].role != CONSTANT and not (lowering.accesses[number].role == READ and repeats):
+            return False
+    return FLAT_VECTOR * lowering.value_count <= MAX_VECTOR_VALUES
+
+
 cdef bint is_transposed(Lowering lowering, const Grid* grid, int number, int axis) noexcept:
     """Say whether a read is consecutive along `axis`, and not along the last."""
     cdef const Strides* strides = strides_of(lowering, number)
@@ -134,6 +168,7 @@ cdef void arrange_elements(Lowering lowering, Grid* grid) noexcept:
         grid.schedule = TILES
     else:
         grid.vector = choose_vector(lowering, grid)
+        grid.flat = grid.vector == 1 and last > 0 and suits_flat_vectors(lowering, grid)
         grid.counts[last] = ceil_div(grid.extents[last], grid.vector)
     grid.units = 1
     for axis in range(grid.rank):
@@ -201,13 +236,13 @@ cdef void describe_accesses(Lowering lowering, const Grid* grid, Code* codes, Co
         codes[access.value].fields[1] = (ROWS * (moves & ((1ULL << grid.kept_rank) - 1) != 0)
                                          + COLS * (moves >> grid.kept_rank != 0) + STEP_UNIT * step)
         memcpy(&notes[2 * number], &moves, sizeof(Code))
-        notes[2 * number + 1] = code_of(access.strides, 0, 0, 0)
+        notes[2 * number + 1] = code_of(access.strides, grid.flat and is_dense(lowering, grid, number), 0, 0)
 
 
 cdef int arrange_grid(Lowering lowering, Grid* grid, Code* key) noexcept:
     cdef int length_bits = 0
     grid.rank = grid.rounds = grid.fold_count = 0
-    grid.vector = 1
+    grid.vector, grid.flat = 1, False
     add_axes(lowering, grid, ~lowering.domain.reduced, &grid.units)
     grid.kept_rank = grid.rank
     add_axes(lowering, grid, lowering.domain.reduced, &grid.length)
@@ -216,10 +251,12 @@ cdef int arrange_grid(Lowering lowering, Grid* grid, Code* key) noexcept:
     else:
         arrange_elements(lowering, grid)
     grid.counts[grid.rank] = grid.units
+    if grid.flat:
+        grid.vector, grid.units = FLAT_VECTOR, ceil_div(grid.units, FLAT_VECTOR)
     grid.wide = needs_wide(lowering, grid)
     key[0] = code_of(GRID_HEAD, lowering.device, lowering.value_count, length_bits)
     key[1] = code_of(grid.schedule, grid.kept_rank, grid.rank, grid.vector)
-    key[2] = code_of(grid.wide, min(grid.rounds, 2), 0, 0)
+    key[2] = code_of(grid.wide, min(grid.rounds, 2), grid.flat, 0)
     cdef Code* codes = key + 3
     memcpy(codes, lowering.codes, lowering.value_count * sizeof(Code))
     codes[0] = code_of(HEADER, COLS if lowering.domain.reduced else 0, ROWS | COLS, grid.rounds > 0)
@@ -229,13 +266,14 @@ cdef int arrange_grid(Lowering lowering, Grid* grid, Code* key) noexcept:
 
 def decode_grid(bytes key):
     """Return the pass and the shape that a key describes. The pass's rows are its kept axes, its columns the rest."""
-    _, _, value_count, length_bits, schedule, kept_rank, rank, vector, wide, rounds = struct.unpack_from("=10H", key)
+    value_count, length_bits, schedule, kept_rank, rank, vector, wide, rounds, flat = struct.unpack_from("=4x9H", key)
     end = (3 + value_count) * sizeof(Code)
     leaders = {}
     operands = [
         Operand(tuple([axis for axis in range(rank) if moves >> axis & 1]), leaders.setdefault(entry, number),
-                entry == NO_STRIDES)
-        for number, (moves, entry) in enumerate(struct.iter_unpack("=QH6x", key[end:]))
+                entry == NO_STRIDES, bool(dense))
+        for number, (moves, entry, dense) in enumerate(struct.iter_unpack("=Q2H4x", key[end:]))
     ]
-    shape = Shape(Schedule(schedule), kept_rank, rank, vector, bool(wide), rounds, length_bits, tuple(operands))
+    shape = Shape(Schedule(schedule), kept_rank, rank, vector, bool(flat), bool(wide), rounds, length_bits,
+                  tuple(operands))
     return decode(key[3 * sizeof(Code):end]), shape

@@ -43,7 +43,7 @@ cdef struct Binding:
     int access
     bint repeats  # an earlier binding has given the access its address, and this operand must agree
     Py_ssize_t shift
-    unsigned int alignment_mask
+    unsigned char alignment_mask, residue  # of the address
     int itemsize  # of a number
 
 # A read, by its address less that of the write: what it was, and the open interval in which the two share bytes.
@@ -75,11 +75,14 @@ cdef class Pattern:
     cdef int roots[MAX_ROOTS]  # for each root among the nodes, its place in the request
     cdef int request_count, root_count, node_count, sharing_count, number_count, address_count, clearance_count
     cdef int access_count, fill_count, index_count
+    cdef int device
     cdef int write  # an access, or -1
+    cdef unsigned char write_mask, write_residue
     cdef PyObject* target_layout  # held
 
     cdef bint match(self, const Request* request, uint64_t evaluation, Match* match) noexcept
     cdef void bind(self, const Match* match, Lowering lowering) noexcept  # sets the accesses, with copies of the numbers
 
 
-cdef Pattern find_pattern(const Request* request, Lowering lowering)  # runs no Python code; None if there is none
+# Runs no Python code; None if there is none. What suits the pass may depend on its addresses modulo `vector_bytes`.
+cdef Pattern find_pattern(const Request* request, Lowering lowering, int vector_bytes)

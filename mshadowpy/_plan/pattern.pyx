@@ -19,7 +19,6 @@ from mshadowpy._plan.lowering cimport (
     CONSTANT, GATHER, MAX_VALUES, READ, WRITE, Access, Lowering, computed_before, outlives_pass, reserve
 )
 from mshadowpy._plan.overlap cimport reach
-from mshadowpy._storage.memory cimport HOST
 
 
 @cython.final
@@ -98,7 +97,7 @@ cdef inline bint match_nodes(Pattern self, const Request* request, uint64_t eval
     match.outliving_count = 0
     for number in range(root_count):
         block = match.nodes[number] = request.roots[self.roots[number]]
-        if (<Block>block).device != HOST or not fits(node, block, evaluation, match):
+        if (<Block>block).device != self.device or not fits(node, block, evaluation, match):
             return False
         node += 1
     for number in range(root_count, node_count):
@@ -128,7 +127,7 @@ cdef inline bint match_addresses(Pattern self, Match* match) noexcept:
         if binding.repeats:
             if match.addresses[binding.access] != data or match.blocks[binding.access] != edge.block:
                 return False
-        elif <size_t>data & binding.alignment_mask:
+        elif <size_t>data & binding.alignment_mask != binding.residue:
             return False
         else:
             match.addresses[binding.access], match.blocks[binding.access] = data, edge.block
@@ -136,8 +135,8 @@ cdef inline bint match_addresses(Pattern self, Match* match) noexcept:
     return True
 
 
-cdef inline bint is_aligned(const char* data, Layout layout) noexcept:
-    return <size_t>data & (layout.dtype.alignment - 1) == 0
+cdef inline unsigned char alignment_mask(Layout layout, int vector_bytes) noexcept:
+    return max(layout.dtype.alignment, vector_bytes) - 1
 
 
 cdef bint match_write(Pattern self, View target, Match* match) noexcept:
@@ -146,7 +145,7 @@ cdef bint match_write(Pattern self, View target, Match* match) noexcept:
     cdef const Clearance* clearance
     cdef Py_ssize_t distance
     cdef int number
-    if <PyObject*>target.layout != self.target_layout or not is_aligned(data, target.layout):
+    if <PyObject*>target.layout != self.target_layout or <size_t>data & self.write_mask != self.write_residue:
         return False
     for number in range(self.clearance_count):
         clearance = &self.clearances[number]
@@ -214,7 +213,7 @@ cdef bint note_nodes(Pattern pattern, const Request* request, Lowering lowering,
     return pattern.node_count == lowering.visited_count
 
 
-cdef bint note_bindings(Pattern pattern, Lowering lowering, const Match* match) except -1:
+cdef bint note_bindings(Pattern pattern, Lowering lowering, const Match* match, int vector_bytes) except -1:
     cdef Binding binding
     cdef Block block
     cdef const Edge* edge
@@ -237,16 +236,15 @@ cdef bint note_bindings(Pattern pattern, Lowering lowering, const Match* match) 
             pattern.numbers[pattern.number_count] = binding
             pattern.number_count += 1
             continue
-        if not is_aligned(lowering.accesses[binding.access].data, <Layout>edge.layout):
-            return False
         binding.shift = lowering.accesses[binding.access].data - (<Block>edge.block).data - edge.offset
-        binding.alignment_mask = (<Layout>edge.layout).dtype.alignment - 1
+        binding.alignment_mask = alignment_mask(<Layout>edge.layout, vector_bytes)
+        binding.residue = <size_t>lowering.accesses[binding.access].data & binding.alignment_mask
         pattern.addresses[pattern.address_count] = binding
         pattern.address_count += 1
     return True
 
 
-cdef bint note_write(Pattern pattern, View target, Lowering lowering) except -1:
+cdef bint note_write(Pattern pattern, View target, Lowering lowering, int vector_bytes) except -1:
     cdef const Access* read
     cdef int number
     while lowering.accesses[pattern.write].role != WRITE:
@@ -267,10 +265,12 @@ cdef bint note_write(Pattern pattern, View target, Lowering lowering) except -1:
                 low - (reach(&lowering.domain, read, 1, 0) - read.data),
                 high - (reach(&lowering.domain, read, -1, 0) - read.data), lowering.codes[read.value].fields[2])
             pattern.clearance_count += 1
-    return is_aligned(write.data, target.layout)
+    pattern.write_mask = alignment_mask(target.layout, vector_bytes)
+    pattern.write_residue = <size_t>write.data & pattern.write_mask
+    return True
 
 
-cdef Pattern find_pattern(const Request* request, Lowering lowering):
+cdef Pattern find_pattern(const Request* request, Lowering lowering, int vector_bytes):
     if lowering.visited_count > MAX_PATTERN_NODES or lowering.access_count > MAX_PATTERN_ACCESSES:
         return None
     if lowering.source_count == MAX_VALUES:
@@ -278,10 +278,11 @@ cdef Pattern find_pattern(const Request* request, Lowering lowering):
     cdef Pattern pattern = Pattern.__new__(Pattern)
     cdef Match match
     cdef int number, first_fill = lowering.access_count - lowering.fill_count
+    pattern.device = lowering.device
     pattern.write = 0 if request.target else -1
-    if not note_nodes(pattern, request, lowering, &match) or not note_bindings(pattern, lowering, &match):
+    if not note_nodes(pattern, request, lowering, &match) or not note_bindings(pattern, lowering, &match, vector_bytes):
         return None
-    if request.target and not note_write(pattern, <View>request.target, lowering):
+    if request.target and not note_write(pattern, <View>request.target, lowering, vector_bytes):
         return None
     pattern.access_count, pattern.fill_count = lowering.access_count, lowering.fill_count
     pattern.accesses = <Access*>reserve(pattern.access_count * sizeof(Access))

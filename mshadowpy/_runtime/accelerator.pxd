@@ -1,5 +1,8 @@
 from mshadowpy._graph.block cimport Block
+from mshadowpy._plan.domain cimport Strides
+from mshadowpy._plan.grid cimport Grid
 from mshadowpy._plan.lowering cimport Lowering
+from mshadowpy._runtime.plans cimport Plan
 from mshadowpy._storage.memory cimport HOST, Allocation, Device
 
 
@@ -9,9 +12,11 @@ cdef enum:
 
 
 cdef class Accelerator(Device):
-    # Queues the pass and gives the blocks that it fills their memory. Returns False if Python code had to run first,
-    # as for a compilation: the caller then lowers the pass again.
-    cdef bint run(self, Lowering lowering) except -1
+    # Arranges the grid and returns its plan; or None if Python code had to run first, as for a compilation. The caller
+    # then lowers the pass again.
+    cdef Plan prepare(self, Lowering lowering, Grid* grid)
+    # Queues the pass on the lowering's accesses, and gives the blocks that it fills their memory.
+    cdef int run(self, Lowering lowering, Plan plan, const Grid* grid, const Strides* strides) except -1
     # Copies bytes to this device, or from it to the host, and waits for that.
     cdef int copy(self, Block target, char* place, Block source, const char* data, Py_ssize_t size_bytes) except -1
     cdef Allocation allocate_pinned(self, Py_ssize_t size_bytes)

@@ -12,7 +12,10 @@ cdef dict places = {CPU: HOST, CPU_PINNED: PINNED}
 cdef class Accelerator(Device):
     """A device that runs passes."""
 
-    cdef bint run(self, Lowering lowering) except -1:
+    cdef Plan prepare(self, Lowering lowering, Grid* grid):
+        raise NotImplementedError
+
+    cdef int run(self, Lowering lowering, Plan plan, const Grid* grid, const Strides* strides) except -1:
         raise NotImplementedError
 
     cdef int copy(self, Block target, char* place, Block source, const char* data, Py_ssize_t size_bytes) except -1:

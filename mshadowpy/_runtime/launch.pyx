@@ -16,6 +16,7 @@ from mshadowpy._graph.block cimport Block, hold, is_pending, let_go
 from mshadowpy._graph.form cimport MEMORY
 from mshadowpy._plan.codes cimport COLS, Code
 from mshadowpy._plan.geometry cimport Geometry, arrange
+from mshadowpy._plan.grid cimport Grid
 from mshadowpy._plan.lowering cimport CONSTANT, FILL, MAX_VALUES, Access, Lowering, hold_blocks, mark_computed
 from mshadowpy._plan.pattern cimport MAX_PATTERN_NODES, Match, Pattern, Request
 from mshadowpy._runtime.accelerator cimport Accelerator
@@ -73,7 +74,7 @@ cdef class Launch(Lowering):
     cdef bint run(self) except -1:
         """Run the pass, or return False if Python code had to run first: the caller then lowers it again."""
         if self.device != HOST:
-            return (<Accelerator>device_at(self.device)).run(self)
+            return run_on(<Accelerator>device_at(self.device), self)
         cdef Geometry* geometry = &self.geometry
         arrange(self, geometry)
         cdef double points = geometry.outer.length * geometry.rows.length * geometry.cols.length
@@ -93,7 +94,7 @@ cdef class Launch(Lowering):
         self.job.strides = self.domain.strides
         self.job.strides_count = self.domain.strides_count
         if plan.settled:
-            _displaced = note_lowered(self.request, self, geometry, plan) if self.request else None
+            _displaced = note_lowered(self.request, self, plan, geometry, NULL) if self.request else None
             self.mark_fused()
             execute(self, plan, practice)
             return True
@@ -103,6 +104,18 @@ cdef class Launch(Lowering):
         execute(self, plan, practice)
         plan.warm(start_ns)
         return True
+
+
+cdef bint run_on(Accelerator device, Launch launch) except -1:
+    cdef Grid grid
+    cdef Plan plan = device.prepare(launch, &grid)
+    if plan is None:
+        drop_void_recipes()
+        return False
+    _displaced = note_lowered(launch.request, launch, plan, NULL, &grid) if launch.request else None
+    launch.mark_fused()
+    device.run(launch, plan, &grid, launch.domain.strides)
+    return True
 
 
 cdef bint replay(const Request* request, uint64_t evaluation) except -1:
@@ -170,6 +183,9 @@ cdef bint launch_recipe(Recipe given, const Match* match, uint64_t evaluation) e
         if running_count and is_blocked(launch):
             return False
         mark_outliving(match, evaluation)
+        if recipe.pattern.device != HOST:
+            (<Accelerator>device_at(recipe.pattern.device)).run(launch, recipe.plan, &recipe.grid, recipe.strides)
+            return True
         launch.job.geometry = &recipe.geometry
         launch.job.strides, launch.job.strides_count = recipe.strides, recipe.strides_count
         execute(launch, recipe.plan, recipe.practice)

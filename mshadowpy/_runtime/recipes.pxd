@@ -4,6 +4,7 @@ from libc.stdint cimport uint64_t
 
 from mshadowpy._plan.domain cimport Strides
 from mshadowpy._plan.geometry cimport Geometry
+from mshadowpy._plan.grid cimport Grid
 from mshadowpy._plan.lowering cimport Lowering
 from mshadowpy._plan.pattern cimport Match, Pattern, Request
 from mshadowpy._runtime.executor cimport Setup
@@ -31,8 +32,10 @@ cdef class Recipe:
     cdef int strides_count
     cdef Practice practice[2]  # of the plan's program, and of the one that finishes a split reduction
     cdef Geometry geometry
+    cdef Grid grid  # in the place of that, for a pass on an accelerator
 
 
 # Neither runs Python code. The first gives a borrowed recipe and its match, or NULL.
 cdef PyObject* find_recipe(const Request* request, uint64_t evaluation, Match* match) noexcept
-cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geometry* geometry, Plan plan)
+cdef Recipe note_lowered(const Request* request, Lowering lowering, Plan plan, const Geometry* geometry,
+                         const Grid* grid)  # one of the last two is NULL

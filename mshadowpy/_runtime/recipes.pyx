@@ -15,6 +15,7 @@ from mshadowpy._graph.block cimport Block
 from mshadowpy._graph.shelf cimport WAYS, Shelf, place_of_digest, put_first
 from mshadowpy._plan.domain cimport Strides
 from mshadowpy._plan.geometry cimport Geometry
+from mshadowpy._plan.grid cimport VECTOR_BYTES, Grid
 from mshadowpy._plan.lowering cimport Lowering, reserve
 from mshadowpy._plan.pattern cimport Match, Pattern, Request, find_pattern
 from mshadowpy._runtime.plans cimport Plan
@@ -66,7 +67,8 @@ cdef PyObject* find_recipe(const Request* request, uint64_t evaluation, Match* m
     return NULL
 
 
-cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geometry* geometry, Plan plan):
+cdef Recipe note_lowered(const Request* request, Lowering lowering, Plan plan, const Geometry* geometry,
+                         const Grid* grid):
     """Count a pass that had no recipe, and make one if it is time to.
 
     Return the recipe that this displaces, if any. Dropping that can run Python code.
@@ -79,7 +81,7 @@ cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geomet
     if misses[place] < (MISSES_TO_REPLACE if last else MISSES_TO_ADD):
         return None
     misses[place] = 0
-    cdef Pattern pattern = find_pattern(request, lowering)
+    cdef Pattern pattern = find_pattern(request, lowering, VECTOR_BYTES if grid else 1)
     if pattern is None:
         misses[place] = -MISSES_TO_REPLACE
         return None
@@ -87,7 +89,10 @@ cdef Recipe note_lowered(const Request* request, Lowering lowering, const Geomet
     recipe.digest = digest
     recipe.pattern = pattern
     recipe.plan = plan
-    recipe.geometry = geometry[0]
+    if grid:
+        recipe.grid = grid[0]
+    else:
+        recipe.geometry = geometry[0]
     recipe.practice[0].trials = recipe.practice[1].trials = TRIALS
     recipe.strides_count = lowering.domain.strides_count
     recipe.strides = <Strides*>reserve(recipe.strides_count * sizeof(Strides))

@@ -6,6 +6,7 @@ import os
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock, PyThread_type_lock
 )
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -18,6 +19,7 @@ from mshadowpy._runtime.cores import default_threads
 
 cdef enum:
     SPIN_NS = 100000  # an idle worker looks for a job this long, which is too short to hold up BLAS, then sleeps
+    OFFER_NS = 250  # what each worker adds to a job, which n threads then do in work / n + n * OFFER_NS
     WAKE_NS = 40000  # the least work that is worth handing to a thread that must be woken first
     BATCH_NS = 20000  # a claim waits for the writes before it, and starts a new run of memory, so tiles go in batches
     # With less than this for each thread, a share is claimed whole: its tiles are in its own thread's cache, and would
@@ -208,7 +210,8 @@ cdef int threads_for(double work_ns, int others) noexcept:
     global started
     if work_ns < 2 * SHARE_NS or limit - others < 2:
         return 1
-    cdef int threads = worth_waking(<int>min(<double>(limit - others), work_ns / SHARE_NS), work_ns)
+    cdef double useful = min(work_ns / SHARE_NS, sqrt(work_ns / OFFER_NS))
+    cdef int threads = worth_waking(<int>min(<double>(limit - others), useful), work_ns)
     while started < threads:
         workers[started].asleep = 0
         workers[started].bell = PyThread_allocate_lock()

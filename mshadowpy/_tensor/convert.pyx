@@ -77,8 +77,6 @@ cdef cnp.ndarray show(View view, char* data, bint to_write):
 
 cdef bint shows_live_tensor(object array):
     """Say whether an ndarray's memory is that of a tensor which a program may still use."""
-    if cnp.PyArray_BASE(array) == NULL:
-        return False
     while cnp.PyArray_Check(array) or type(array) is memoryview:
         array = array.obj if type(array) is memoryview else cnp.get_array_base(array)
     return type(array) is Export and (<Export>array).block.handles > 1

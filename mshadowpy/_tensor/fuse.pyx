@@ -1,21 +1,25 @@
 """Runs NumPy code on tensors, and gives back what the code gave without it."""
 
+import functools
+import sys
 import types
 
 cimport cython
 cimport numpy as cnp
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport Py_TYPE, PyObject
 from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
-from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view, spares, view_balance
+from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view, points_to_view, spares, view_balance
 from mshadowpy._storage.memory cimport HOST
 from mshadowpy._tensor.borrowing cimport Loan, borrow, end_loans, hand_over, loan_of
 from mshadowpy._tensor.evaluate cimport store, store_views
 from mshadowpy._tensor.fallback cimport to_numpy
 from mshadowpy._tensor.mode cimport current_call, set_current_call
+from mshadowpy._tensor.vectorcall cimport PyObject_Vectorcall, PyVectorcall_NARGS, use_vectorcall
 
 cnp.import_array()
 
@@ -67,20 +71,17 @@ cdef class Call:
     """One call of a fused function."""
 
     cdef object function
-    cdef Loan loans, outer_loans
+    cdef Loan* loans
+    cdef Loan* outer_loans
     cdef unsigned int epoch  # views made since the call began have this one or a later
     cdef bint keeps_tensors  # it was given some, so its caller expects them
     cdef list found  # while not None, `restore` only collects the tensors that it would replace
     cdef dict seen  # by id: what an object has become, and the object, to keep that id its own
 
-    cdef inline object lend(self, object argument):
-        cdef PyObject* loan = loan_of(self.loans, self.outer_loans, argument)
-        return (<Loan>loan).view if loan else argument
-
     cdef object restore_view(self, View view):
-        cdef PyObject* loan = loan_of(self.loans, self.outer_loans, view)
+        cdef Loan* loan = loan_of(self.loans, self.outer_loans, <PyObject*>view)
         if loan:
-            return view if self.found is not None else (<Loan>loan).array
+            return view if self.found is not None else <object>loan.array
         if Py_TYPE(view) != spares.view_type or <int>(view.epoch - self.epoch) < 0:
             return view
         if self.found is not None:
@@ -155,62 +156,113 @@ cdef class Call:
             self.seen = None
 
     cdef bint may_have_strays(self, Py_ssize_t balance_before) noexcept:
-        cdef PyObject* loan = <PyObject*>self.loans
-        while loan != <PyObject*>self.outer_loans:
-            if (<PyObject*>(<Loan>loan).view).ob_refcnt > 1:
+        cdef Loan* loan = self.loans
+        while loan != self.outer_loans:
+            if loan.view.ob_refcnt > 1:
                 return True
             balance_before += 1
-            loan = <PyObject*>(<Loan>loan).older
+            loan = loan.older
         return view_balance() > balance_before
 
-    cdef int restore_strays(self, object result, tuple arguments, dict keywords) except -1:
+    cdef int restore_strays(self, object result, list arguments) except -1:
         """Find the tensors that the function has left in its arguments, in objects, or in its module or closure."""
         cells = [cell for cell in getattr(self.function, "__closure__", None) or () if cell != types.CellType()]
         contents = [cell.cell_contents for cell in cells]
         module = getattr(self.function, "__globals__", {})
         named = {name: module[name] for name in self.function.__code__.co_names if name in module} if module else {}
         before = named.copy()
-        places = [result, arguments, keywords, getattr(self.function, "__self__", None), contents, named]
+        places = [result, arguments, getattr(self.function, "__self__", None), contents, named]
         self.restore_all(places, True, True)
         for cell, content in zip(cells, contents):
             cell.cell_contents = content
         module.update({name: value for name, value in named.items() if value is not before[name]})
         return 0
 
-    cdef object run(self, tuple arguments, dict keywords, PyObject* outer):
-        cdef tuple lent = PyTuple_New(len(arguments))
-        cdef Py_ssize_t position
-        for position in range(len(arguments)):
-            set_new_item(lent, position, self.lend(arguments[position]))
-        keywords = {name: self.lend(argument) for name, argument in keywords.items()} if keywords else keywords
+    cdef inline object run(self, PyObject** lent, Py_ssize_t positional, PyObject* names, PyObject* outer):
         set_current_call(<PyObject*>self, 1)
         try:
-            result = self.function(*lent, **keywords) if keywords else self.function(*lent)
+            result = PyObject_Vectorcall(self.function, lent, positional, names)
         finally:
             set_current_call(outer, -1)
         return self.restore_all(result, False, outer == NULL or not self.keeps_tensors)
 
 
-def call_fused(function, tuple arguments not None, dict keywords not None):
+cdef object call_fused(Fused fused, PyObject** arguments, size_t flagged_count, PyObject* names):
     """Call a function with tensors in the place of its ndarray arguments."""
+    cdef Py_ssize_t position, positional = PyVectorcall_NARGS(flagged_count)
+    cdef Py_ssize_t count = positional + (len(<tuple>names) if names else 0), views = view_balance()
     cdef Call call = Call.__new__(Call)
-    cdef tuple everything = arguments + tuple(keywords.values()) if keywords else arguments
-    for argument in everything:
-        call.keeps_tensors |= not cnp.PyArray_CheckExact(argument) and is_view(argument)
     cdef PyObject* outer = current_call()
-    cdef Py_ssize_t views = view_balance()
+    cdef Loan* loan
+    cdef Loan* room = <Loan*>PyMem_Malloc(count * (sizeof(Loan) + sizeof(PyObject*)))
+    if room == NULL:
+        raise MemoryError()
+    cdef PyObject** lent = <PyObject**>(room + count)
     spares.epoch += outer == NULL
-    call.epoch = spares.epoch
-    call.function = function
-    call.outer_loans = (<Call>outer).loans if outer else None
-    call.loans = borrow(everything, call.outer_loans)
+    call.epoch, call.function = spares.epoch, fused.function
+    call.loans = call.outer_loans = (<Call>outer).loans if outer else NULL
     try:
-        result = call.run(arguments, keywords, outer)
+        borrow(arguments, count, room, &call.loans)
+        for position in range(count):
+            loan = loan_of(call.loans, call.outer_loans, arguments[position])
+            lent[position] = loan.view if loan else arguments[position]
+            call.keeps_tensors |= loan == NULL and points_to_view(arguments[position])
+        result = call.run(lent, positional, names, outer)
         if not call.keeps_tensors and call.may_have_strays(views):
-            call.restore_strays(result, arguments, keywords)
+            call.restore_strays(result, [<object>arguments[position] for position in range(count)])
         return result
     finally:
-        end_loans(call.loans, call.outer_loans)
+        try:
+            end_loans(call.loans, call.outer_loans)
+        finally:
+            PyMem_Free(room)
+
+
+@cython.final
+cdef class Fused:
+    """A callable under @fuse, with its name, signature and help. If that is a function, this binds as one does."""
+
+    cdef void* vectorcall
+    cdef object function, twin
+    cdef dict __dict__
+    cdef object __weakref__
+
+    def __cinit__(self, function):
+        self.function, self.vectorcall = function, <void*>call_fused
+        use_vectorcall(self, &self.vectorcall)
+        functools.update_wrapper(self, function, updated=("__dict__",) if type(function) is types.FunctionType else ())
+
+    def __call__(self, *arguments, **keywords):
+        cdef tuple names = tuple(keywords), everything = arguments + tuple(keywords.values())
+        return call_fused(self, PySequence_Fast_ITEMS(everything), len(arguments), <PyObject*>names if names else NULL)
+
+    def __get__(self, instance, owner):
+        binds = type(self.function) is types.FunctionType or type(self.function) is Fused
+        return types.MethodType(self, instance) if instance is not None and binds else self
+
+    def __repr__(self):
+        return f"<fused {self.function!r}>"
+
+    def __reduce__(self):
+        """Where this has taken its function's name, pickle can find the function only through it."""
+        name = getattr(self, "__qualname__", "")
+        found = sys.modules.get(getattr(self, "__module__", None))
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        if found is not self:
+            return Fused, (self.function,)
+        if self.__module__ != "__main__" or type(self.function) is not types.FunctionType:
+            return name
+        return Fused, (self._twin,)  # other processes may have no such module, so cloudpickle sends its functions whole
+
+    @property
+    def _twin(self):
+        """The function again, under a name by which pickle can find it."""
+        if self.twin is None:
+            own = self.function
+            self.twin = types.FunctionType(own.__code__, own.__globals__, None, own.__defaults__, own.__closure__)
+            self.twin.__kwdefaults__, self.twin.__qualname__ = own.__kwdefaults__, f"{self.__qualname__}._twin"
+        return self.twin
 
 
 def is_fused_code(frame_globals):

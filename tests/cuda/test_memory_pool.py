@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mshadowpy as ms
-from mshadowpy._runtime import plans
+from mshadowpy._runtime import plans, recipes
 
 MB = 1 << 20
 
@@ -105,5 +105,6 @@ def test_a_dropped_kernel_is_unloaded_after_its_last_launch(simulated, cuda):
     result = (filled(100, cuda) + 2).eval()
     assert simulated.counts()["modules"] > 0
     plans.force_tier(None)
+    recipes.drop_void_recipes()
     assert simulated.counts()["modules"] == 0
     assert result.tolist() == [3] * 100

@@ -93,7 +93,7 @@ def test_workers_start_only_when_needed_and_within_the_limit():
     before = count()
     (ms.ones(16) + 1).eval()
     print(before, count(), "llvmlite" in sys.modules, ms.get_num_threads())
-    (ms.ones(10**7) + 1).eval()
+    held = (ms.ones(10**7) + 1).eval()  # freeing it would start the pool's own thread
     print(count())
     """
     limits = environment(MSHADOWPY_NUM_THREADS="3", OMP_NUM_THREADS="1")
@@ -105,7 +105,7 @@ def test_affinity_is_obeyed():
     code = """
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     before = count()
-    (ms.ones(10**7) + 1).eval()
+    held = (ms.ones(10**7) + 1).eval()
     print(ms.get_num_threads(), count() - before)
     """
     assert run_python(COUNT + code, environment()) == "1 0"

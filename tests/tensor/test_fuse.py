@@ -2,7 +2,11 @@
 
 import collections
 import functools
+import inspect
 import pickle
+import subprocess
+import sys
+import textwrap
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -247,6 +251,38 @@ def test_methods_keep_their_binding_and_their_names():
 
 def test_a_fused_form_of_another_function_pickles():
     assert_identical(pickle.loads(pickle.dumps(ms.fuse(np.square)))(np.full(2, 3)), np.full(2, 9))
+
+
+def test_a_scripts_fused_function_reaches_other_processes(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        textwrap.dedent("""
+        import multiprocessing, subprocess, sys
+        import cloudpickle, numpy as np, mshadowpy as ms
+
+        @ms.fuse
+        def halved(x, times=2, *, by=2):
+            return halved(x / by, times - 1) if times else x
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(*pool.apply(halved, (np.full(2, 8.0),)), flush=True)
+            code = "import pickle, sys, numpy; print(*pickle.load(sys.stdin.buffer)(numpy.full(2, 4.0)))"
+            subprocess.run([sys.executable, "-c", code], input=cloudpickle.dumps(halved), check=True)
+        """)
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert done.stdout.split() == ["2.0", "2.0", "1.0", "1.0"], done.stderr
+
+
+def test_a_fused_function_keeps_its_name_signature_and_help():
+    def scaled(x, /, by=2):
+        """Multiply."""
+        return x * by
+
+    fused = ms.fuse(scaled)
+    assert (fused.__name__, fused.__doc__, inspect.signature(fused)) == ("scaled", "Multiply.", inspect.signature(scaled))
+    assert_identical(fused.__call__(np.ones(2), by=np.full(2, 3.0)), np.full(2, 3.0))
 
 
 def test_generators_and_coroutines_are_refused():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mshadowpy._codegen.cuda.points import Point, Points, carried, held_dtype
-from mshadowpy._codegen.cuda.thread import INT32, KernelCode, Thread, Variable, least
+from mshadowpy._codegen.cuda.thread import INT32, INT64, KernelCode, Thread, Variable, least
 from mshadowpy._ops import builder
 from mshadowpy._plan.codes import Step
 from mshadowpy._plan.grid import TILE_SIDE, Shape, Word
@@ -30,33 +30,46 @@ def by_elements(plan: Pass, shape: Shape) -> KernelCode:
 
 
 def by_vectors(plan: Pass, shape: Shape) -> KernelCode:
-    """Aligned rows: a thread moves up to 128 bits of each operand at once, and the end of a row one by one."""
+    """A thread moves up to 128 bits of each operand at once, and the last elements one by one.
+
+    Those are the last of each row, if rows are aligned; or with `shape.flat`, of all the rows as one.
+    """
     thread = Thread(THREADS, shape.wide)
     work = Points(thread, plan, shape)
-    values, last, count = plan.values, shape.rank - 1, shape.vector
+    values, axes, last, count = plan.values, range(shape.rank), shape.rank - 1, shape.vector
     needed = work.needed(work.stores, {})
-    loads = [position for position in needed if values[position].op == "load"]
-    moving = [position for position in loads if last in shape.operands[values[position].argument].axes]
+    loads = {at: shape.operands[values[at].argument] for at in needed if values[at].op == "load"}
+    moving = [at for at, operand in loads.items() if (operand.is_dense if shape.flat else last in operand.axes)]
     unit = thread.block * THREADS + thread.number.astype(thread.index)
     with thread.when(unit < thread.word(Word.UNITS)):
-        start, extent = thread.unravel(unit, range(shape.rank)), thread.word(Word.EXTENT, last)
-        start[last] = start[last] * count
-        is_full = start[last] + count <= extent
-        common = Point(start, None, {})
-        work.evaluate([position for position in loads if position not in moving], [common])
-        columns = [start[last] + at for at in range(count)]
-        points = [Point(start | {last: column}, column < extent, dict(common.known)) for column in columns]
+        start = {last: unit} if shape.flat else thread.unravel(unit, axes)
+        first = start[last] * count
+        extent = thread.word(Word.COUNT, shape.rank) if shape.flat else thread.word(Word.EXTENT, last)
+        is_full, columns = first + count <= extent, [first + at for at in range(count)]
 
+        def coordinates(column: builder.Value) -> dict[int, builder.Value]:
+            return thread.unravel(column, axes) if shape.flat else start | {last: column}
+
+        def address(position: int) -> builder.Value:
+            value = values[position]
+            if shape.flat:
+                offset = first.astype(INT64) * value.dtype.itemsize
+                return thread.word(Word.ADDRESS, value.argument, dtype=INT64) + offset
+            return work.address(value, coordinates(first))
+
+        common = Point(start, None, {})
+        work.evaluate([] if shape.flat else [at for at in loads if at not in moving], [common])
+        points = [Point(coordinates(least(at, extent - 1)), at < extent, dict(common.known)) for at in columns]
         loaded = {at: [Variable(thread, held_dtype(values[at].dtype)) for _ in points] for at in moving}
         with thread.when(is_full):
             for position, variables in loaded.items():
-                vector = thread.load_vector(work.address(values[position], start), variables[0].dtype, count)
+                vector = thread.load_vector(address(position), variables[0].dtype, count)
                 for variable, element in zip(variables, vector, strict=True):
                     variable.set(element)
         with thread.when(~is_full):
             for position, variables in loaded.items():
-                for variable, column in zip(variables, columns, strict=True):
-                    variable.set(work.fetch(values[position], start | {last: least(column, extent - 1)}))
+                for variable, point in zip(variables, points, strict=True):
+                    variable.set(work.fetch(values[position], point.coordinates))
         for position, variables in loaded.items():
             for point, variable in zip(points, variables, strict=True):
                 point.known[position] = carried(variable.get(), values[position].dtype)
@@ -64,10 +77,10 @@ def by_vectors(plan: Pass, shape: Shape) -> KernelCode:
         work.evaluate(needed, points)
         with thread.when(is_full):
             for store in work.stores:
-                thread.store_vector([work.result(store, point) for point in points], work.address(values[store], start))
+                thread.store_vector([work.result(store, point) for point in points], address(store))
         with thread.when(~is_full):
             work.write(work.stores, points[:-1])
-    return thread.finish("vectors", THREADS)
+    return thread.finish("flat_vectors" if shape.flat else "vectors", THREADS)
 
 
 def by_tiles(plan: Pass, shape: Shape) -> KernelCode:

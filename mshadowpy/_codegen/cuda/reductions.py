@@ -1,12 +1,14 @@
 """Schedules for a pass that reduces. They keep the order of _ops/order.pxd, so a sum has the CPU's bits.
 
-Each phase is one sweep of the reduced axes. A later one loads and computes again what it needs, from the cache.
+Each phase is one sweep of the reduced axes. Where a thread has few terms, it holds their values in registers from one
+sweep to the next. Otherwise a later sweep loads and computes again what it needs, from the cache.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from mshadowpy._codegen.cuda import complexes, forms
 from mshadowpy._codegen.cuda.points import Known, Point, Points, held_dtype
@@ -20,6 +22,9 @@ from mshadowpy._plan.passes import Pass, Value
 THREADS = 256
 PIECE_THREADS = LANES_PIECE // CHAIN  # each folds one chain
 MAX_TERMS = 8  # that a thread loads at a time
+MAX_GROUP = 1024
+MAX_HELD_COST = 1024  # of all of a thread's terms, whose code is written out for each
+MAX_HELD_BYTES = 64  # of one value's terms; more would take so many registers that few threads could run
 
 
 class Reduction(Points, ABC):
@@ -35,7 +40,7 @@ class Reduction(Points, ABC):
     def __init__(self, plan: Pass, shape: Shape, in_pieces: bool, threads: int, group: int) -> None:
         """`group` threads share a unit."""
         super().__init__(thread := Thread(threads, shape.wide), plan, shape)
-        self.phases = plan.phases()
+        values, self.phases = plan.values, plan.phases()
         self.in_pieces = in_pieces
         self.group = group
         self.longest = self.piece if in_pieces else 1 << shape.length_bits
@@ -51,6 +56,14 @@ class Reduction(Points, ABC):
         # Threads past the last unit have no terms, but still come to the barriers and shuffles.
         self.end = builder.select(self.is_real, self.end, 0)
         self.row = Point(thread.unravel(self.kept, range(shape.kept_rank)), self.is_real, {})
+        self.along = [at for at in self.stores if (values[at].varies | values[values[at].operands[0]].varies) & COLS]
+        self.last_phase = max(phase for phase, value in zip(self.phases, values, strict=True) if value.op == "reduce")
+        self.sweeps_again = any(self.phases[store] == self.last_phase for store in self.along)
+        terms, cost = self.longest // group, sum(value.cost + 1 for value in values if value.varies & COLS)
+        revisits = self.sweeps_again or self.last_phase > 1
+        held_bytes = terms * max((value.dtype.itemsize for value in values if value.varies & COLS), default=0)
+        self.holds = revisits and terms <= CHAIN and terms * cost <= MAX_HELD_COST and held_bytes <= MAX_HELD_BYTES
+        self.held: list[Point] = []
 
     @abstractmethod
     def partial_position(self, piece: builder.Value, pieces: builder.Value) -> builder.Value:
@@ -102,6 +115,19 @@ class Reduction(Points, ABC):
         along = self.thread.unravel(term, range(self.shape.kept_rank, self.shape.rank)) | {self.shape.rank: term}
         return Point(self.row.coordinates | along, None, dict(self.row.known))
 
+    def _sweep_held(self, folds: Sequence[int], stores: Sequence[int]) -> Known:
+        for point in self.held:
+            point.known.update(self.row.known)
+        self.evaluate(self.needed([*folds, *stores], self.held[0].known), self.held)
+        self.write(stores, self.held)
+        totals = {position: self.identity(position) for position in folds}
+        for point in self.held:
+            assert point.valid is not None
+            for position, total in totals.items():
+                folded = self.fold(position, total, point.known[self.values[position].operands[0]])
+                totals[position] = builder.select(point.valid, folded, total)
+        return totals
+
     def sweep(
         self,
         first: builder.Value,
@@ -115,6 +141,12 @@ class Reduction(Points, ABC):
 
         There are at most `most` of them. They go in batches, and the last few one by one.
         """
+        if self.holds and not self.held:
+            last = self.thread.word(Word.LENGTH) - 1
+            terms = [first + step * at for at in range(max(min(most, CHAIN), 1))]
+            self.held = [self._point(least(term, last))._replace(valid=term < end) for term in terms]
+        if self.holds:
+            return self._sweep_held(folds, stores)
         thread, totals = self.thread, self.totals(folds)
         needed = self.needed([*folds, *stores], self.row.known)
         batch, following = self.unrolling(needed, min(max(most, 1), MAX_TERMS)), thread.variable(first)
@@ -137,16 +169,13 @@ class Reduction(Points, ABC):
 
     def code(self) -> KernelCode:
         """Write the kernel. Stores along the reduced axes wait for the last sweep, since they may overwrite terms."""
-        values, thread = self.values, self.thread
-        along = [at for at in self.stores if (values[at].varies | values[values[at].operands[0]].varies) & COLS]
-        last = max(phase for phase, value in zip(self.phases, values, strict=True) if value.op == "reduce")
-        sweeps_again = any(self.phases[store] == last for store in along)
+        values, thread, along, last = self.values, self.thread, self.along, self.last_phase
         for phase in range(1, last + 1):
             folds = [at for at, value in enumerate(values) if value.op == "reduce" and self.phases[at] == phase]
-            stores = along if phase == last and not sweeps_again else []
+            stores = along if phase == last and not self.sweeps_again else []
             self._hoist([*folds, *stores])
             self.row.known.update(self.reduce(folds, stores))
-        if sweeps_again:
+        if self.sweeps_again:
             self._hoist(along)
             self.sweep(self.first + self.member, self.end, self.group, self.longest // self.group, [], along)
         if once := [store for store in self.stores if store not in along]:
@@ -193,14 +222,14 @@ class InChains(Reduction):
 class InLanes(Reduction):
     """A thread folds one chain of one lane, so 16 threads read consecutive terms, and 256 make a piece.
 
-    A longer row has a block of 512 threads to itself, which does two pieces at a time.
+    A longer row has a block to itself, which does several pieces at a time.
     """
 
     symbol = "lanes"
     piece = LANES_PIECE
 
     def __init__(self, plan: Pass, shape: Shape, in_pieces: bool) -> None:
-        group = PIECE_THREADS if in_pieces else max((1 << shape.length_bits) // CHAIN, LANES)
+        group = PIECE_THREADS if in_pieces else min(max((1 << shape.length_bits) // CHAIN, LANES), MAX_GROUP)
         super().__init__(plan, shape, in_pieces, max(group, THREADS), group)
         self.lane = self.thread.number & (LANES - 1)
         itemsize = max(value.dtype.itemsize for value in plan.values if value.op == "reduce")
@@ -245,9 +274,9 @@ class InLanes(Reduction):
     def reduce(self, folds: Sequence[int], stores: Sequence[int]) -> Known:
         if self.group <= PIECE_THREADS:
             return self._pieces_from(self.first, folds, stores)
-        # The result of piece p is a term of lane p mod 16. Odd pieces, and so odd lanes, are the upper threads'.
-        thread, totals = self.thread, self.totals(folds)
-        with thread.loop(self.first, self.end, 2 * LANES_PIECE) as first:
+        # The result of piece p is a term of lane p mod 16, so each 256 threads have lanes of their own.
+        thread, totals, pieces = self.thread, self.totals(folds), self.group // PIECE_THREADS
+        with nullcontext(self.first) if self.holds else thread.loop(self.first, self.end, pieces * LANES_PIECE) as first:
             results = self._pieces_from(first, folds, stores)
             piece = (first + self.member * CHAIN) >> (LANES_PIECE.bit_length() - 1)
             with thread.when((piece & (LANES - 1)).eq(self.lane.astype(thread.index))):
@@ -255,6 +284,6 @@ class InLanes(Reduction):
         results = {}
         for position, total in totals.items():
             self._post(total.get())
-            lanes = thread.load_shared(self.board, (self.lane & 1) * PIECE_THREADS + self.lane, total.dtype)
+            lanes = thread.load_shared(self.board, (self.lane & (pieces - 1)) * PIECE_THREADS + self.lane, total.dtype)
             results[position] = self._join_lanes(position, lanes)
         return results

@@ -12,11 +12,12 @@ from mshadowpy._graph.block cimport Block, is_pending
 from mshadowpy._graph.form cimport MEMORY
 from mshadowpy._ops.loops cimport Loop
 from mshadowpy._plan.codes cimport Code
+from mshadowpy._plan.domain cimport Strides
 from mshadowpy._plan.grid cimport MAX_KEY, PARTIAL_BYTES, Grid, arrange_grid
 from mshadowpy._plan.lowering cimport FILL, Access, Lowering, hold_blocks
 from mshadowpy._runtime.accelerator cimport Accelerator
 from mshadowpy._runtime.cuda.driver cimport Context, check, cu
-from mshadowpy._runtime.cuda.kernels cimport Kernel, Round
+from mshadowpy._runtime.cuda.kernels cimport Kernel, Round, Work
 from mshadowpy._runtime.cuda.pool cimport Lease, Pool
 from mshadowpy._runtime.cuda.streams cimport Queue, order
 from mshadowpy._runtime.plans cimport Plan, find_plan, keep_kernels
@@ -118,22 +119,23 @@ cdef class Gpu(Accelerator):
         # Host code asks no stream before it uses memory, and nor does another device's pool before it frees some.
         return queue.synchronize()
 
-    cdef bint run(self, Lowering lowering) except -1:
-        cdef Grid grid
-        cdef int count = arrange_grid(lowering, &grid, key)
+    cdef Plan prepare(self, Lowering lowering, Grid* grid):
+        cdef int count = arrange_grid(lowering, grid, key)
         cdef Plan plan = find_plan(key, count)
         if plan is None:
             build(self, PyBytes_FromStringAndSize(<char*>key, count * sizeof(Code)))
-            return False
+        return plan
+
+    cdef int run(self, Lowering lowering, Plan plan, const Grid* grid, const Strides* strides) except -1:
+        cdef Work work = Work(lowering.accesses, strides, grid)
         cdef void* former = self.context.enter()
-        lowering.mark_fused()
         hold_blocks(lowering, True)
         try:
-            run_kernels(self, lowering, &grid, <tuple>plan.kernels)
+            run_kernels(self, lowering, &work, <tuple>plan.kernels)
         finally:
             self.context.leave(former)
             hold_blocks(lowering, False)
-        return True
+        return 0
 
 
 cdef int build(Gpu gpu, bytes described) except -1:
@@ -142,7 +144,7 @@ cdef int build(Gpu gpu, bytes described) except -1:
     return keep_kernels(described, tuple([Kernel(gpu.context, image, code) for image, code in compile_pass(described)]))
 
 
-cdef int run_kernels(Gpu gpu, Lowering lowering, const Grid* grid, tuple kernels) except -1:
+cdef int run_kernels(Gpu gpu, Lowering lowering, const Work* work, tuple kernels) except -1:
     """Whatever can run out of memory comes before the first launch, so a pass that fails has written nothing."""
     cdef Queue queue = gpu.current_queue()
     cdef list filled = []
@@ -158,11 +160,11 @@ cdef int run_kernels(Gpu gpu, Lowering lowering, const Grid* grid, tuple kernels
             order(lease.region, queue, True)
         elif access.block:
             order(region_of(<Block>access.block), queue, access.role > FILL)
-    cdef Round whole = Round(grid.length, 1, NULL, NULL)
-    if grid.rounds:
-        run_rounds(gpu, lowering, grid, kernels, queue)
+    cdef Round whole = Round(work.grid.length, 1, NULL, NULL)
+    if work.grid.rounds:
+        run_rounds(gpu, work, kernels, queue)
     else:
-        (<Kernel>kernels[0]).launch(lowering, grid, &whole, queue)
+        (<Kernel>kernels[0]).launch(work, &whole, queue)
     for position in range(lowering.fill_count):
         access = &lowering.accesses[lowering.access_count - lowering.fill_count + position]
         if is_pending(<Block>access.block):
@@ -171,8 +173,9 @@ cdef int run_kernels(Gpu gpu, Lowering lowering, const Grid* grid, tuple kernels
     return 0
 
 
-cdef int run_rounds(Gpu gpu, Lowering lowering, const Grid* grid, tuple kernels, Queue queue) except -1:
+cdef int run_rounds(Gpu gpu, const Work* work, tuple kernels, Queue queue) except -1:
     """Reduce pieces, then pieces of their results, until few enough are left for the last kernel."""
+    cdef const Grid* grid = work.grid
     cdef Py_ssize_t piece_bytes = grid.units * grid.fold_count * PARTIAL_BYTES, pieces = grid.length, all_pieces = 0
     cdef int number
     for _ in range(grid.rounds):
@@ -183,9 +186,9 @@ cdef int run_rounds(Gpu gpu, Lowering lowering, const Grid* grid, tuple kernels,
     cdef Round stage = Round(grid.length, 1, NULL, scratch.data)
     for number in range(grid.rounds):
         stage.pieces = ceil_div(stage.length, grid.piece)
-        (<Kernel>kernels[min(number, 1)]).launch(lowering, grid, &stage, queue)
+        (<Kernel>kernels[min(number, 1)]).launch(work, &stage, queue)
         stage = Round(stage.pieces, 1, stage.results, stage.results + stage.pieces * piece_bytes)
-    return (<Kernel>kernels[len(kernels) - 1]).launch(lowering, grid, &stage, queue)
+    return (<Kernel>kernels[len(kernels) - 1]).launch(work, &stage, queue)
 
 
 def open_gpu(ordinal):

@@ -1,10 +1,17 @@
 cimport cython
 
+from mshadowpy._plan.domain cimport Strides
 from mshadowpy._plan.grid cimport Grid
-from mshadowpy._plan.lowering cimport Lowering
+from mshadowpy._plan.lowering cimport Access
 from mshadowpy._runtime.cuda.driver cimport Context
 from mshadowpy._runtime.cuda.streams cimport Queue
 
+
+# What the launches of one pass have in common.
+cdef struct Work:
+    const Access* accesses
+    const Strides* strides
+    const Grid* grid
 
 # What differs between the launches of a split reduction.
 cdef struct Round:
@@ -27,4 +34,4 @@ cdef class Kernel:
     cdef Parameter* parameters
     cdef int parameter_count, threads, units_per_block
 
-    cdef int launch(self, Lowering lowering, const Grid* grid, const Round* stage, Queue queue) except -1
+    cdef int launch(self, const Work* work, const Round* stage, Queue queue) except -1

@@ -8,11 +8,10 @@ from libc.string cimport memcpy
 from mshadowpy._plan.grid cimport (
     ADDRESS, COUNT, EXTENT, KEPT, LENGTH, MAGIC, MAX_WORDS, PIECES, RESULTS, SCALAR, SHIFT, STRIDE, TERMS, UNITS, Grid
 )
-from mshadowpy._plan.lowering cimport Lowering
 from mshadowpy._runtime.cuda cimport driver
 from mshadowpy._runtime.cuda.driver cimport Context, check, cu
 from mshadowpy._runtime.cuda.streams cimport Queue
-from mshadowpy._storage.system cimport ceil_div
+from mshadowpy._storage.system cimport ceil_div, top_bit
 
 cdef enum:
     ERROR_LOG = 5  # CU_JIT_ERROR_LOG_BUFFER
@@ -21,10 +20,7 @@ cdef enum:
 
 
 cdef inline int shift_for(uint64_t divisor) noexcept:
-    cdef int shift = 0
-    while 1ULL << shift < divisor:
-        shift += 1
-    return shift
+    return top_bit(divisor - 1) + 1 if divisor > 1 else 0
 
 
 cdef uint64_t magic_for(uint64_t divisor, bint wide) noexcept:
@@ -43,16 +39,17 @@ cdef uint64_t magic_for(uint64_t divisor, bint wide) noexcept:
     return quotient + 1
 
 
-cdef inline int64_t word_for(Parameter parameter, Lowering lowering, const Grid* grid, const Round* stage) noexcept:
+cdef inline int64_t word_for(Parameter parameter, const Work* work, const Round* stage) noexcept:
+    cdef const Grid* grid = work.grid
     cdef int64_t scalar
     cdef int word = parameter.word, first = parameter.first
     if word == ADDRESS:
-        return <int64_t>lowering.accesses[first].data
+        return <int64_t>work.accesses[first].data
     if word == SCALAR:
-        memcpy(&scalar, lowering.accesses[first].data + 8 * parameter.second, 8)
+        memcpy(&scalar, work.accesses[first].data + 8 * parameter.second, 8)
         return scalar
     if word == STRIDE:
-        return lowering.domain.strides[lowering.accesses[first].strides].along[grid.axes[parameter.second]]
+        return work.strides[work.accesses[first].strides].along[grid.axes[parameter.second]]
     if word == EXTENT:
         return grid.extents[first]
     if word == COUNT:
@@ -115,15 +112,15 @@ cdef class Kernel:
             cu.unload_module(self.module)
             cu.set_context(former)
 
-    cdef int launch(self, Lowering lowering, const Grid* grid, const Round* stage, Queue queue) except -1:
+    cdef int launch(self, const Work* work, const Round* stage, Queue queue) except -1:
         """The kernel's context must be the thread's."""
         cdef int64_t words[MAX_WORDS]
         cdef void* parameter = words
         cdef int position
-        cdef Py_ssize_t blocks = ceil_div(grid.units * stage.pieces, self.units_per_block)
+        cdef Py_ssize_t blocks = ceil_div(work.grid.units * stage.pieces, self.units_per_block)
         if blocks > INT32_MAX:
             raise ValueError(f"this pass is too large for one CUDA launch: it needs {blocks:,} blocks of threads")
         for position in range(self.parameter_count):
-            words[position] = word_for(self.parameters[position], lowering, grid, stage)
+            words[position] = word_for(self.parameters[position], work, stage)
         return check(cu.launch(self.function, blocks, 1, 1, self.threads, 1, 1, 0, queue.stream, &parameter, NULL),
                      "launch a kernel")

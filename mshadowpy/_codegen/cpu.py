@@ -212,7 +212,7 @@ class _Kernel:
         results = values.compute(self.plan, partial(self.read, lanes, row), partial(self.gather, lanes, row))
         writes = [(results[at], self.place(store, emitter, row), store) for at, store in self.stores if at in results]
         streaming = self.target.is_x86 and lanes.count is None and lanes.width > self.tail_width and not self.folds
-        if streaming and any(store.streams for _, _, store in writes):
+        if streaming:
             self.prefetch_if_streaming(lanes, row)
         for result, place, store in writes:
             if streaming and store.streams:

@@ -185,10 +185,12 @@ cdef inline void compute(const Job* job, Frame* frame, const Stage* stage, const
             run_long_fold(job, frame, stage, rows, cols)
             return
     cdef bint streams = job.setup.stream and stage.stream_count and not stage.fold_count
-    if streams and cols >= MIN_STREAMED_COLS:
+    if not streams:  # it may still prefetch
+        stage.call.function(stage.call, operands, rows, cols, job.setup.stream)
+    elif cols >= MIN_STREAMED_COLS:
         run_streaming(frame, stage, rows, cols)
     else:
-        stage.call.function(stage.call, operands, rows, cols, streams and fills_whole_lines(stage, operands, cols))
+        stage.call.function(stage.call, operands, rows, cols, fills_whole_lines(stage, operands, cols))
 
 
 cdef inline void bind_partials(const Job* job, Operand* slots, const Tile* tile, Py_ssize_t outer,

@@ -48,22 +48,25 @@ class Compiler:
     def __init__(self, target: Target) -> None:
         self.target = target
         self._llvm_target = llvm.Target.from_triple(target.triple)
-        self._machine = self._llvm_target.create_target_machine(target.cpu, target.features, opt=1, jit=True)
+        self._machine, self._quick_machine = (
+            self._llvm_target.create_target_machine(target.cpu, target.features, opt=level, jit=True) for level in (1, 0)
+        )
         self._shared: dict[Pass, Routine] = {}
         self._transposes: dict[int, Routine] = {}
 
-    def machine_code(self, text: str) -> bytes:
-        """Return the object file for a module's IR."""
+    def machine_code(self, text: str, quickly: bool = False) -> bytes:
+        """Return the object file for a module's IR. Made `quickly`, in under half the time, it is a third slower."""
         # A context keeps every constant that it has seen, so each module gets its own.
         with compiling, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.verify()
-            return bytes(self._machine.emit_object(module))
+            return bytes((self._quick_machine if quickly else self._machine).emit_object(module))
 
-    def _load(self, module: Module, symbols: Sequence[str], itemsize: int = 0) -> list[Routine]:
+    def _load(self, module: Module, symbols: Sequence[str], itemsize: int = 0, quickly: bool = False) -> list[Routine]:
         text = str(module)
         if SHOW_IR:
             print(text, file=sys.stderr)
-        code = disk_cache.fetch(f"{llvmlite.__version__} {self.target}\n{text}", lambda: self.machine_code(text))
+        key = f"{llvmlite.__version__} {self.target} {quickly}\n{text}"
+        code = disk_cache.fetch(key, lambda: self.machine_code(text, quickly))
         with compiling:
             loaded = _LoadedCode(code, self._llvm_target.create_target_machine(opt=0, jit=True))
             return [kernel_routine(loaded.address(symbol), loaded, itemsize) for symbol in symbols]
@@ -74,7 +77,8 @@ class Compiler:
         module = Module()
         for plan, symbol in symbols.items():
             cpu.define_kernel(module, symbol, plan, self.target, brief)
-        return dict(zip(symbols, self._load(module, list(symbols.values())), strict=True)) if symbols else {}
+        routines = self._load(module, list(symbols.values()), quickly=brief) if symbols else []
+        return dict(zip(symbols, routines, strict=True))
 
     def shared_kernels(self, plans: Sequence[Pass]) -> dict[Pass, Routine]:
         """Return kernels of one math function each. There are few of those, so each is compiled once and kept."""

@@ -27,6 +27,7 @@ cdef enum:
     # cost more than they all save, so it is compiled in the background.
     MINOR_SHARE = 8
     BRIEF_NS = 1000000
+    SLOW_TO_COMPILE = 100  # a pass that costs this much would be a wait of over 30 ms, so it goes there too
 
 cdef dict plans = {}
 cdef list recent = [None] * (1 << RECENT_BITS)
@@ -52,6 +53,8 @@ cdef class Plan:
         elif self.heat_ns <= HOT_NS * self.bulk and work_ns <= AT_ONCE_NS * self.bulk:
             return False
         elif work_ns < BRIEF_NS and now_ns() - self.warm_since_ns > MINOR_SHARE * self.heat_ns / 2:
+            start_compiling(self)
+        elif work_ns <= AT_ONCE_NS and sum([value.cost for value in self.described.values]) > SLOW_TO_COMPILE:
             start_compiling(self)
         else:
             self.compiled = []  # so that other threads go on with the executor

@@ -9,8 +9,8 @@ cdef struct Operand:
 ctypedef int (*StridedLoop)(void* context, char** data, const Py_ssize_t* count, const Py_ssize_t* strides,
                             void* auxdata) noexcept nogil
 
-# Works on one tile: its operands are the inputs, then the outputs. With `stream`, outputs are aligned to 64 bytes,
-# and a kernel may write them past the cache.
+# Works on one tile: its operands are the inputs, then the outputs. With `stream`, the pass is larger than the cache.
+# A kernel may then prefetch, and write past the cache the outputs that it streams, which are aligned to 64 bytes.
 ctypedef void (*TileFunction)(const Call* call, const Operand* operands, Py_ssize_t rows, Py_ssize_t cols,
                               int stream) noexcept nogil
 

@@ -22,7 +22,7 @@ from mshadowpy._plan.passes import Pass, Value
 THREADS = 256
 PIECE_THREADS = LANES_PIECE // CHAIN  # each folds one chain
 MAX_TERMS = 8  # that a thread loads at a time
-MAX_GROUP = 1024
+MAX_GROUP = 512
 MAX_HELD_COST = 1024  # of all of a thread's terms, whose code is written out for each
 MAX_HELD_BYTES = 64  # of one value's terms; more would take so many registers that few threads could run
 

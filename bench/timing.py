@@ -32,7 +32,7 @@ class Call:
         return scope["result"], perf_counter() - start
 
     def warmed_up(self, size: int) -> Callable[[], float]:
-        """Warm up on a case of `size` elements. Return a function that times a batch, and gives its seconds per call."""
+        """Warm up on a case of `size` elements. Return a function that times a batch, in seconds per call."""
         timer = Timer(f"{self.statement}; del result", globals=self.names)
         # Counted calls come first, so that a JIT's compile time is not taken out of the timed warm-up.
         timer.timeit(min(max(10**7 // size, 1), 2000))

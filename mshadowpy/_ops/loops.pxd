@@ -27,7 +27,7 @@ cdef class Operation:
     cdef readonly str name
     cdef readonly object ufunc
     cdef int arity
-    cdef bint simplifies  # a Python number that is a power of two, as its second operand, turns it into another operation
+    cdef bint simplifies  # a Python number that is a power of two, as second operand, makes it another operation
     cdef PyObject** loops  # by operand codes; borrowed from the list of all loops
 
     cdef Loop resolve(self, int key)

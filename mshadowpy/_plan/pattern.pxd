@@ -81,7 +81,7 @@ cdef class Pattern:
     cdef PyObject* target_layout  # held
 
     cdef bint match(self, const Request* request, uint64_t evaluation, Match* match) noexcept
-    cdef void bind(self, const Match* match, Lowering lowering) noexcept  # sets the accesses, with copies of the numbers
+    cdef void bind(self, const Match* match, Lowering lowering) noexcept  # sets the accesses, and copies the numbers
 
 
 # Runs no Python code; None if there is none. What suits the pass may depend on its addresses modulo `vector_bytes`.

@@ -1,6 +1,6 @@
 """The outline of a graph that has been lowered, so that a graph like it gets its accesses at a glance.
 
-Two graphs fit one pattern if their nodes have the same forms, and are shared alike. Their numbers and memory may differ.
+Two graphs fit one pattern if their nodes have the same forms, and are shared alike. Numbers and memory may differ.
 """
 
 cimport cython

@@ -49,7 +49,8 @@ class Compiler:
         self.target = target
         self._llvm_target = llvm.Target.from_triple(target.triple)
         self._machine, self._quick_machine = (
-            self._llvm_target.create_target_machine(target.cpu, target.features, opt=level, jit=True) for level in (1, 0)
+            self._llvm_target.create_target_machine(target.cpu, target.features, opt=level, jit=True)
+            for level in (1, 0)
         )
         self._shared: dict[Pass, Routine] = {}
         self._transposes: dict[int, Routine] = {}

@@ -45,27 +45,34 @@ cdef class Plan:
         self.heat_ns += now_ns() - start_ns + CALL_NS
 
     cdef bint promote(self, double points) except -1:
+        """Only one thread at a time is let in, so a plan settles once: recipes and workers borrow its programs."""
         cdef double work_ns = points * self.program.point_ns
-        if self.compiled is not None:
-            if not self.compiled:
-                return False
-            settle(self, self.compiled[0] or programs.build(self.described, True))
-        elif self.heat_ns <= HOT_NS * self.bulk and work_ns <= AT_ONCE_NS * self.bulk:
+        outcome = self.compiled
+        if outcome is None and self.heat_ns <= HOT_NS * self.bulk and work_ns <= AT_ONCE_NS * self.bulk:
             return False
-        elif work_ns < BRIEF_NS and now_ns() - self.warm_since_ns > MINOR_SHARE * self.heat_ns / 2:
-            start_compiling(self)
-        elif work_ns <= AT_ONCE_NS and sum([value.cost for value in self.described.values]) > SLOW_TO_COMPILE:
-            start_compiling(self)
-        else:
-            self.compiled = []  # so that other threads go on with the executor
-            try:
-                settle(self, programs.build(self.described, True))
-            finally:
-                self.compiled = None
+        if outcome is not None and not outcome:
+            return False
+        self.compiled = []  # before any Python code runs; other threads go on with the executor
+        try:
+            if outcome is None and can_wait(self, work_ns):
+                start_compiling(self)
+            else:
+                settle(self, outcome and outcome[0] or programs.build(self.described, True))
+        except BaseException:
+            self.compiled = None
+            raise
         return True
 
 
+cdef bint can_wait(Plan plan, double work_ns) except -1:
+    """Say whether the pass is better left on the executor while it is compiled in the background."""
+    if work_ns < BRIEF_NS and now_ns() - plan.warm_since_ns > MINOR_SHARE * plan.heat_ns / 2:
+        return True
+    return work_ns <= AT_ONCE_NS and sum([value.cost for value in plan.described.values]) > SLOW_TO_COMPILE
+
+
 cdef int settle(Plan plan, tuple built) except -1:
+    _former = plan.program, plan.finish, plan.described  # freed only once the plan is whole
     plan.program, plan.finish, plan.partial_itemsizes = built
     plan.settled = True
     plan.described = plan.compiled = None

@@ -4,7 +4,9 @@ from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport uint64_t
 
-from mshadowpy._graph.block cimport Block, View, is_pending, new_stamp, orphan_over_budget, points_to_view, reachable_readers
+from mshadowpy._graph.block cimport (
+    Block, View, is_pending, new_stamp, orphan_over_budget, points_to_view, reachable_readers,
+)
 from mshadowpy._graph.form cimport PRODUCT
 from mshadowpy._graph.layout cimport Layout, same_order, same_shape
 from mshadowpy._graph.nodes cimport over_cap, refresh_costs

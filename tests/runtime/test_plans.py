@@ -118,6 +118,23 @@ def test_a_pass_that_is_a_small_part_of_a_program_is_compiled_in_the_background(
     assert run_python(MINOR_PASS + code) == str([(False, "MainThread"), (True, "mshadowpy-compiler")])
 
 
+def test_a_pass_is_compiled_once_however_many_threads_find_it_due():
+    code = """
+    from concurrent.futures import ThreadPoolExecutor
+    from mshadowpy._runtime import background
+
+    submit = background.submit
+    background.submit = lambda job: time.sleep(0.05) or submit(job)
+    (x * x + x).eval()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(run_among_other_work, [recipe_uses] * 4))
+    for thread in set(threading.enumerate()) - {threading.main_thread()}:
+        thread.join()
+    print([fuse for fuse, _ in builders])
+    """
+    assert run_python(MINOR_PASS + code) == "[False, True]"
+
+
 def test_what_fails_in_the_background_is_done_by_the_caller():
     code = """
     logged = programs.build

@@ -80,6 +80,35 @@ def test_an_unaligned_operand_does_not_use_the_recipe():
     assert recipe_uses() == before
 
 
+def test_a_recipe_for_whole_vectors_is_not_used_between_them(cuda):
+    array = numbers(5000).astype("f4")
+    x, before = ms.asarray(array, device=cuda).eval(), recipe_uses()
+    for first in [0] * ROUNDS + [1, 2, 3, 4]:
+        part = slice(first, first + 4096)
+        assert_same((x[part] * 3 + 1).eval().to_device("cpu"), array[part] * 3 + 1)
+    assert recipe_uses() > before
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "f2", "f4", "f8", "c8"])
+def test_each_kind_of_number_keeps_its_own_meaning_after_many_of_another(dtype):
+    array = numbers(20).astype(dtype)
+    x = ms.asarray(array).eval()
+    scalars = [3, 2, 2.0, 0.3, 4.0, True, 1j, np.float32(0.1), np.float64(0.1), np.int8(5), np.int64(7)]
+    for scalar in scalars * 3:
+        for _ in range(5):
+            assert_same(x / scalar - scalar, array / scalar - scalar)
+            assert_same(scalar + x, scalar + array)
+
+
+def test_a_number_out_of_range_is_refused_after_many_in_range():
+    x = ms.ones(20, "u1").eval()
+    for _ in range(ROUNDS):
+        (x + 3).eval()
+    for scalar in (-1, 256, 1 << 70):
+        with pytest.raises(OverflowError):
+            x + scalar
+
+
 def test_a_held_operand_is_stored_when_it_is_needed_again():
     x = ms.asarray(numbers(50)).eval()
     for _ in range(ROUNDS):

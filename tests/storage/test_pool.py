@@ -1,10 +1,14 @@
 import gc
+import re
 import time
+from pathlib import Path
 
 import pytest
 from operands import address, bytes_in_use, ramp
 
 import mshadowpy as ms
+
+SUMMARY = Path("/proc/self/smaps_rollup")
 
 
 @pytest.mark.parametrize("size", [1, 63, 65, 1000, (1 << 20) - 1, 1 << 20, (1 << 24) + 1])
@@ -46,6 +50,25 @@ def test_a_buffer_that_stays_idle_goes_back_to_the_system():
     time.sleep(2.1)
     ms.empty(1 << 20, "u1").numpy()
     assert ms.memory_info().cached == 1 << 20
+
+
+def offered_bytes():
+    return int(re.search(r"LazyFree: *(\d+)", SUMMARY.read_text())[1]) << 10
+
+
+@pytest.mark.skipif(not SUMMARY.exists(), reason="needs Linux")
+def test_the_system_may_take_a_large_buffer_only_while_it_is_idle():
+    ms.empty_cache()
+    before, size = offered_bytes(), 1 << 25
+    ms.full(size, 1, "u1").eval()
+    reused = ms.full(size, 2, "u1").eval()
+    time.sleep(0.3)
+    assert offered_bytes() < before + size / 2
+    del reused
+    deadline = time.monotonic() + 30
+    while offered_bytes() < before + size / 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def test_a_tensor_that_cannot_be_allocated_stays_pending():

@@ -281,7 +281,8 @@ def test_a_fused_function_keeps_its_name_signature_and_help():
         return x * by
 
     fused = ms.fuse(scaled)
-    assert (fused.__name__, fused.__doc__, inspect.signature(fused)) == ("scaled", "Multiply.", inspect.signature(scaled))
+    assert (fused.__name__, fused.__doc__) == ("scaled", "Multiply.")
+    assert inspect.signature(fused) == inspect.signature(scaled)
     assert_identical(fused.__call__(np.ones(2), by=np.full(2, 3.0)), np.full(2, 3.0))
 
 

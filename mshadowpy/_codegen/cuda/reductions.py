@@ -276,7 +276,8 @@ class InLanes(Reduction):
             return self._pieces_from(self.first, folds, stores)
         # The result of piece p is a term of lane p mod 16, so each 256 threads have lanes of their own.
         thread, totals, pieces = self.thread, self.totals(folds), self.group // PIECE_THREADS
-        with nullcontext(self.first) if self.holds else thread.loop(self.first, self.end, pieces * LANES_PIECE) as first:
+        step = pieces * LANES_PIECE
+        with nullcontext(self.first) if self.holds else thread.loop(self.first, self.end, step) as first:
             results = self._pieces_from(first, folds, stores)
             piece = (first + self.member * CHAIN) >> (LANES_PIECE.bit_length() - 1)
             with thread.when((piece & (LANES - 1)).eq(self.lane.astype(thread.index))):

@@ -18,7 +18,7 @@ from mshadowpy._storage.system cimport (
 from mshadowpy._runtime.cores import default_threads
 
 cdef enum:
-    SPIN_NS = 100000  # an idle worker looks for a job this long, which is too short to hold up BLAS, then sleeps
+    SPIN_NS = 100000  # an idle worker looks for a job this long, then sleeps
     OFFER_NS = 250  # what each worker adds to a job, which n threads then do in work / n + n * OFFER_NS
     WAKE_NS = 40000  # the least work that is worth handing to a thread that must be woken first
     BATCH_NS = 20000  # a claim waits for the writes before it, and starts a new run of memory, so tiles go in batches
@@ -103,6 +103,7 @@ cdef void await_tiles(Worker* worker, Share* share) noexcept nogil:
             if atomic_add(&share.left, 0) > 0:  # which takes the line for writing, so the claim need not
                 return
             pause()
+        yield_core()  # to a thread of BLAS, if the program has gone on to a product
     atomic_exchange(&worker.asleep, 1)
     # Whoever clears the flag settles it: if a caller has, it rings, and the ring must be taken.
     if atomic_load(&share.left) <= 0 or not atomic_exchange(&worker.asleep, 0):

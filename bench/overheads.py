@@ -66,21 +66,13 @@ def scratch() -> Iterator[Row]:
 
 
 def bandwidth() -> Iterator[Row]:
-    loops = {"threaded np.copyto": probes.numpy_copy_bytes_per_second}
-    if find_spec("numba"):
-        loops["numba prange"] = probes.numba_copy_bytes_per_second
-    else:
+    if not find_spec("numba"):
         yield Row("copy loop: numba prange", "skipped, numba is not installed")
     for size in BANDWIDTH_SIZES:
-        # The best of several processes: a ceiling taken in a noisy moment would flatter every row below it.
-        copies = {name: max(_fresh(probe, size) for _ in range(PROCESSES)) for name, probe in loops.items()}
-        for name, rate in copies.items():
-            yield Row(f"copy loop: {name} {size_label(size)}", f"{rate / 1e9:.1f} GB/s")
         for name in ("scale", "triad", "sgd", "compare", "adam", "stencil", "sqdist"):
-            rate = _fresh(probes.memory_bound_bytes_per_second, name, size)
-            share = rate / max(copies.values())
-            measured = f"{rate / 1e9:.1f} GB/s, {share:.0%}"
-            yield Row(f"bandwidth: {name} {size_label(size)}", measured, "90% of the best copy", share >= 0.9)
+            rate, copy = _fresh(probes.bytes_per_second, name, size)
+            measured = f"{rate / 1e9:.1f} GB/s, {rate / copy:.0%} of {copy / 1e9:.1f}"
+            yield Row(f"bandwidth: {name} {size_label(size)}", measured, "90% of the best copy", rate >= 0.9 * copy)
 
 
 def first_call() -> Iterator[Row]:

@@ -1,9 +1,12 @@
 """The measurements behind `bench.overheads`. Each is run in a new process, and imports only what it measures."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,7 @@ from bench import machine
 from bench.check import fault
 from bench.engines import ENGINES, Case
 from bench.suites import load_suite
-from bench.timing import Call
+from bench.timing import BATCHES, REST_SECONDS, Call
 from bench.workload import Array, Draw, Namespace, Workload, f32, f64, vectors, workload
 
 
@@ -22,9 +25,9 @@ def _our_call(chosen: Workload, size: int) -> tuple[Call, Case]:
     return call, case
 
 
-def _checked_seconds(call: Call, expected: list[Array], size: int, exact: bool = True) -> float:
+def _checked_seconds(call: Call, expected: list[Array], size: int) -> float:
     seconds = min(call.batches(size))
-    if wrong := fault(call.once()[0], expected, exact):
+    if wrong := fault(call.once()[0], expected, True):
         raise RuntimeError(f"wrong result: {wrong}")
     return seconds
 
@@ -111,21 +114,7 @@ def triad(xp: Namespace, a: Array, b: Array) -> Array:
     return a + 3 * b
 
 
-def memory_bound_bytes_per_second(name: str, size: int) -> float:
-    """Counts each input read once and each output written once, as for the copy loops."""
-    chosen = {**load_suite("gauntlet"), "scale": scale, "triad": triad}[name]
-    call, case = _our_call(chosen, size)
-    moved_bytes = sum(x.nbytes for x in case.inputs + case.expected)
-    return moved_bytes / _checked_seconds(call, case.expected, size, chosen.exact)
-
-
-def _copy_bytes_per_second(copy: Callable[[Array, Array], None], size: int) -> float:
-    source = Draw(size).uniform(f32, size)
-    names = {"copy": copy, "source": source, "target": np.empty_like(source)}
-    return 2 * source.nbytes / _checked_seconds(Call("copy(target, source); result = target", names), [source], size)
-
-
-def numba_copy_bytes_per_second(size: int) -> float:
+def _numba_copy() -> Callable[[Array, Array], None]:
     import numba
 
     @numba.njit(parallel=True)
@@ -133,24 +122,41 @@ def numba_copy_bytes_per_second(size: int) -> float:
         for i in numba.prange(source.size):
             target[i] = source[i]
 
-    return _copy_bytes_per_second(copy, size)
+    return copy
 
 
-def numpy_copy_bytes_per_second(size: int) -> float:
+def _numpy_copy(pool: Executor, target: Array, source: Array) -> None:
     """`np.copyto` releases the GIL, and reaches libc's streaming stores."""
-    from concurrent.futures import ThreadPoolExecutor
-
     threads = machine.cores()
-    parts = [slice(size * i // threads, size * (i + 1) // threads) for i in range(threads)]
-    with ThreadPoolExecutor(threads) as pool:
+    parts = [slice(source.size * i // threads, source.size * (i + 1) // threads) for i in range(threads)]
+    others = [pool.submit(np.copyto, target[part], source[part]) for part in parts[1:]]
+    np.copyto(target[parts[0]], source[parts[0]])
+    for other in others:
+        other.result()
 
-        def copy(target: Array, source: Array) -> None:
-            others = [pool.submit(np.copyto, target[part], source[part]) for part in parts[1:]]
-            np.copyto(target[parts[0]], source[parts[0]])
-            for other in others:
-                other.result()
 
-        return _copy_bytes_per_second(copy, size)
+def bytes_per_second(name: str, size: int) -> tuple[float, float]:
+    """A memory-bound workload's, and the best copy loop's. Each input is read once, and each output written once.
+
+    The copies move as many bytes, so that a cache holds as much of them; and take turns with it, since the bandwidth of
+    a shared machine changes from one second to the next.
+    """
+    chosen = {**load_suite("gauntlet"), "scale": scale, "triad": triad}[name]
+    ours, case = _our_call(chosen, size)
+    moved_bytes = sum(x.nbytes for x in case.inputs + case.expected)
+    source = Draw(size).uniform(f32, moved_bytes // 8)
+    arrays = {"source": source, "target": np.empty_like(source)}
+    with ThreadPoolExecutor(machine.cores()) as pool:
+        loops = [partial(_numpy_copy, pool), *([_numba_copy()] if find_spec("numba") else [])]
+        copies = [Call("copy(target, source); result = target", {"copy": loop, **arrays}) for loop in loops]
+        batches = [call.warmed_up(size) for call in (ours, *copies)]
+        seconds = np.empty((2 * BATCHES, len(batches)))
+        for turn, which in np.ndindex(seconds.shape):
+            sleep(REST_SECONDS)
+            seconds[turn, which] = batches[which]()
+    if wrong := fault(ours.once()[0], case.expected, chosen.exact) or fault(arrays["target"], [source], True):
+        raise RuntimeError(f"wrong result: {wrong}")
+    return moved_bytes / seconds[:, 0].min(), moved_bytes / seconds[:, 1:].min()
 
 
 def first_call_seconds(name: str, size: int) -> tuple[float, float]:

@@ -13,6 +13,7 @@ from typing import Any
 
 BATCHES = 5
 BATCH_SECONDS = 0.02
+REST_SECONDS = 0.02  # for an engine's threads to stop spinning before the next engine's turn
 WARM_SECONDS = 0.05
 
 

@@ -13,9 +13,7 @@ from bench.check import fault
 from bench.engines import ENGINES, OURS, Case, Prepare, Unavailable
 from bench.results import Measurement
 from bench.suites import load_suite
-from bench.timing import BATCHES
-
-REST_SECONDS = 0.02  # for an engine's threads to stop spinning before the next engine's turn
+from bench.timing import BATCHES, REST_SECONDS
 
 
 class Worker:

@@ -23,9 +23,8 @@ cdef enum:
     # A tile of fewer words, or of fewer rows that are whole cache lines, does not repay its call.
     TINY_TILE = 32
     FEW_ROWS = 8
-    SMALL_COPY_BYTES = 1 << 16  # beyond this a pass wins, by its threads and its wider vectors
     SMALL_TRANSPOSE_BYTES = 1 << 18
-    SMALL_COPY_WORDS = 1024  # likewise, for words of 1 or 2 bytes that move one at a time
+    SMALL_COPY_WORDS = 1024  # beyond this a pass wins, for words of 1 or 2 bytes that move one at a time
     KEEP_GIL_BYTES = 1 << 16
     TILE_BYTES = 1 << 16
     MIN_SHARE_BYTES = 2048  # of one box in one tile, on average

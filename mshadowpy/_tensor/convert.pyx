@@ -20,13 +20,11 @@ from mshadowpy._ops.dtypes cimport COMPLEX64, FLOAT32, DType, dtype_at, find_dty
 from mshadowpy._ops.loops cimport cast_loop
 from mshadowpy._runtime.accelerator cimport PINNED, Accelerator, find_place, pin, place_of
 from mshadowpy._runtime.arrays cimport array_at
+from mshadowpy._runtime.boxes cimport SMALL_COPY_BYTES
 from mshadowpy._storage.memory cimport HOST, device_at
 from mshadowpy._tensor.evaluate cimport exclusive, keep_budget, keep_cap, readable, resident, store, writable
 
 cnp.import_array()
-
-cdef enum:
-    SMALL_COPY_BYTES = 1 << 16  # copied without a pass
 
 
 cdef Layout array_layout(cnp.ndarray array):

@@ -5,4 +5,4 @@ cdef enum:
     BOARD_BYTES = 2048
 
 # Copies a job to the start of `board`, which is aligned to a line, and returns its size; or 0 if it does not fit.
-cdef int post(const Job* job, int partial_count, char* board) noexcept
+cdef int post(const Job* job, char* board) noexcept

@@ -9,14 +9,14 @@ from libc.string cimport memcmp, memcpy, memset
 from mshadowpy._ops.dtypes cimport MAX_ITEMSIZE
 from mshadowpy._plan.domain cimport NO_STRIDES
 from mshadowpy._plan.lowering cimport Access
-from mshadowpy._runtime.executor cimport Job
+from mshadowpy._runtime.executor cimport Job, partials_of
 from mshadowpy._storage.system cimport LINE_BYTES, ceil_div, round_up
 
 
-cdef int post(const Job* job, int partial_count, char* board) noexcept:
+cdef int post(const Job* job, char* board) noexcept:
     cdef Py_ssize_t room[BOARD_BYTES >> 3]
     cdef char* draft = <char*>room
-    cdef int number, first_access = round_up(sizeof(Job), MAX_ITEMSIZE)
+    cdef int number, partial_count = partials_of(job), first_access = round_up(sizeof(Job), MAX_ITEMSIZE)
     cdef int first_partial = first_access + job.access_count * sizeof(Access)
     cdef int first_itemsize = first_partial + partial_count * sizeof(char*)
     cdef int size = round_up(first_itemsize + partial_count * sizeof(Py_ssize_t), MAX_ITEMSIZE)

@@ -3,6 +3,7 @@ from cpython.object cimport PyObject
 from mshadowpy._plan.domain cimport Strides
 from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._plan.lowering cimport Access
+from mshadowpy._runtime.program cimport Program
 from mshadowpy._runtime.tiling cimport Tiling
 
 
@@ -32,3 +33,8 @@ cdef struct Job:
 
 cdef Py_ssize_t frame_size(const Job* job) noexcept nogil
 cdef void run_tile(void* job, int worker, Py_ssize_t tile, bint is_first) noexcept nogil
+
+
+cdef inline int partials_of(const Job* job) noexcept nogil:
+    """The length of `job.partials`. They are the program's arguments that follow the accesses."""
+    return (<Program>job.program).argument_count - job.access_count

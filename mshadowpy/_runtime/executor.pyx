@@ -199,7 +199,7 @@ cdef inline void bind_partials(const Job* job, Operand* slots, const Tile* tile,
     cdef Py_ssize_t itemsize, kept = job.setup.tiling.rows if along else job.setup.tiling.cols
     cdef Py_ssize_t first = (outer * job.pieces + piece) * kept + (tile.first_row if along else tile.first_col)
     cdef int position
-    for position in range((<Program>job.program).argument_count - job.access_count):
+    for position in range(partials_of(job)):
         itemsize = job.partial_itemsizes[position]
         if job.finishing:
             slots[position] = terms_at(job.partials[position] + first * itemsize, itemsize, kept, along)

@@ -351,8 +351,7 @@ cdef double run_released(Launch self, int threads, double work_ns, bint timed) e
     # A write is never left half done, so it is not interrupted.
     cdef Py_ssize_t rounds = 1 if self.write_count else <Py_ssize_t>(work_ns / threads / SIGNAL_NS) + 1
     cdef Py_ssize_t first = 0, count = job.setup.tiling.count, step = count if rounds == 1 else ceil_div(count, rounds)
-    cdef int partial_count = (<Program>job.program).argument_count - job.access_count
-    cdef int posted = post(job, partial_count, self.board) if threads > 1 else 0
+    cdef int posted = post(job, self.board) if threads > 1 else 0
     if posted:
         job = <Job*>self.board
     self.thread = PyThread_get_thread_ident()

@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 from mshadowpy._plan.codes cimport COLS
 from mshadowpy._plan.lowering cimport Access, reserve
 from mshadowpy._plan.pattern cimport MAX_PATTERN_ACCESSES
-from mshadowpy._runtime.executor cimport Job, run_tile
+from mshadowpy._runtime.executor cimport Job, partials_of, run_tile
 from mshadowpy._runtime.program cimport Program
 from mshadowpy._runtime.routine cimport Call, Operand
 from mshadowpy._storage.system cimport LINE_BYTES, allocate_aligned, round_up
@@ -86,7 +86,7 @@ cdef Tape record(Job* jobs, int count):
     cdef char* partials[MAX_PARTIALS]
     cdef Py_ssize_t tile, used_bytes = 0
     cdef Py_ssize_t kept = jobs.setup.tiling.rows if jobs.geometry.reduced == COLS else jobs.setup.tiling.cols
-    cdef int number, partial_count = (<Program>jobs.program).argument_count - jobs.access_count
+    cdef int number, partial_count = partials_of(jobs)
     cdef Job job
     if partial_count > MAX_PARTIALS:
         return None

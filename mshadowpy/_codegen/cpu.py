@@ -211,7 +211,8 @@ class _Kernel:
         emitter = lanes.emitter
         results = values.compute(self.plan, partial(self.read, lanes, row), partial(self.gather, lanes, row))
         writes = [(results[at], self.place(store, emitter, row), store) for at, store in self.stores if at in results]
-        streaming = self.target.is_x86 and lanes.count is None and lanes.width > self.tail_width and not self.folds
+        is_main_loop = lanes.count is None and lanes.width > self.tail_width
+        streaming = self.plan.large and self.target.is_x86 and is_main_loop and not self.folds
         if streaming:
             self.prefetch_if_streaming(lanes, row)
         for result, place, store in writes:

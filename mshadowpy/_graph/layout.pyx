@@ -101,6 +101,12 @@ cdef inline bint has_dims(Layout layout, int ndim, const Py_ssize_t* shape, cons
 
 
 cdef Layout get_layout(DType dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides):
+    if ndim == 1:  # with a constant, the loops are straight code
+        return find_layout(dtype, 1, shape, strides)
+    return find_layout(dtype, 2, shape, strides) if ndim == 2 else find_layout(dtype, ndim, shape, strides)
+
+
+cdef inline Layout find_layout(DType dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides):
     cdef uint64_t digest = dtype.code + 1
     cdef int axis, way
     for axis in range(ndim):

@@ -1,9 +1,9 @@
-# The key of a pass: a header, then one Code for each value. It holds no scalar, address or size.
+# The key of a pass: a header, then one Code for each value. It holds no scalar, address or exact size.
 from libc.stdint cimport uint16_t
 
 
 cpdef enum Head:  # and what the Code's three fields hold
-    HEADER  # the reduced axis, the axes that a tile has, and 1 if the reduction is split, or SHORT
+    HEADER  # the reduced axis, the axes that a tile has plus LARGE, and 1 if the reduction is split, or SHORT
     LOAD  # dtype, access, whether a store writes the same elements
     INDEX_VALUE  # dtype, access, how far its address is shifted right
     STORE  # operand, access, whether a load reads the same elements
@@ -16,6 +16,7 @@ cpdef enum:
     ROWS = 1
     COLS = 2
     STEP_UNIT = 4
+    LARGE = 4  # the pass stores more than the cache holds
     SHORT = 2  # the reduced rows are one chain, so a kernel that folds them has their results
     ROW_PADDING = 16  # in elements, of the scratch that kernels use
 

@@ -22,6 +22,7 @@ class Step(IntEnum):
 
 ROWS: Final[int]
 COLS: Final[int]
-SHORT: int
+LARGE: Final[int]
+SHORT: Final[int]
 STEP_UNIT: Final[int]
 ROW_PADDING: Final[int]

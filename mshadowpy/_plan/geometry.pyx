@@ -5,11 +5,12 @@ from libc.stdint cimport uint64_t
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE, MIN_KEPT_RUN
 from mshadowpy._plan.codes cimport (
-    COLS, EVERY_2, EVERY_4, HEADER, REVERSED, ROWS, SCATTERED, SHORT, STEP_UNIT, STORE, STRIDED, TRANSPOSED, UNIT, Code
+    COLS, EVERY_2, EVERY_4, HEADER, LARGE, REVERSED, ROWS, SCATTERED, SHORT, STEP_UNIT, STORE, STRIDED, TRANSPOSED,
+    UNIT, Code
 )
 from mshadowpy._plan.domain cimport NO_STRIDES, Domain, Strides
 from mshadowpy._plan.lowering cimport Access, Lowering
-from mshadowpy._storage.system cimport magnitude
+from mshadowpy._storage.system cimport STREAMED_BYTES, magnitude
 
 cdef enum:
     SHORT_ROW_BYTES = 64  # shorter rows are joined, at the price of packing the accesses that do not run on
@@ -197,6 +198,7 @@ cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
     code.fields[2] = SHORT if geometry.reduced == ROWS and geometry.rows.length <= CHAIN else geometry.split
     cdef const Access* access
     cdef const Strides* strides
+    cdef Py_ssize_t stored_bytes = 0  # for each point
     cdef int number
     for number in range(lowering.access_count):
         access = &lowering.accesses[number]
@@ -210,3 +212,7 @@ cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
         if code.head == STORE and geometry.reduced == ROWS and geometry.cols.count == 0:
             # Such a reduction still gives a row of results, though it is one long.
             code.fields[1] = strides.access % STEP_UNIT + COLS + STEP_UNIT * SCATTERED
+        if code.head == STORE and strides.access % STEP_UNIT == lowering.codes[0].fields[1]:
+            stored_bytes += strides.itemsize
+    if <double>geometry.outer.length * geometry.rows.length * geometry.cols.length * stored_bytes >= STREAMED_BYTES:
+        lowering.codes[0].fields[1] += LARGE

@@ -10,7 +10,7 @@ from mshadowpy._ops import table
 from mshadowpy._ops.builder import DType
 from mshadowpy._ops.dtypes import as_code, numpy_dtype
 from mshadowpy._ops.loops import Loop, cast_between, loop_at
-from mshadowpy._plan.codes import COLS, ROWS, SHORT, STEP_UNIT, Head, Step
+from mshadowpy._plan.codes import COLS, LARGE, ROWS, SHORT, STEP_UNIT, Head, Step
 
 AXIS_NAMES = {0: "once", ROWS: "rows", COLS: "columns", ROWS | COLS: "rows and columns"}
 
@@ -50,6 +50,7 @@ class Pass(NamedTuple):
     reduced: int = 0  # the axis that every reduce folds
     split: bool = False  # no tile holds all of the reduced axis
     short: bool = False  # the reduced rows are so few that one call of a kernel folds them all
+    large: bool = False  # it stores more than the cache holds, so its kernels can prefetch and stream
 
     @property
     def argument_count(self) -> int:
@@ -79,6 +80,7 @@ class Pass(NamedTuple):
 def decode(key: bytes) -> Pass:
     """Return the pass that a key describes. Equal values are computed once."""
     (_, reduced, axes, length), *codes = struct.iter_unpack("=4H", key)
+    large, axes = divmod(axes, LARGE)
     positions: dict[Value, int] = {}
     values: list[Value] = []
     renumbered = [-1]
@@ -107,7 +109,7 @@ def decode(key: bytes) -> Pass:
         renumbered.append(positions.setdefault(value, len(values)))
         if renumbered[-1] == len(values):
             values.append(value)
-    return Pass(tuple(values), axes, reduced, length == 1, length == SHORT)
+    return Pass(tuple(values), axes, reduced, length == 1, length == SHORT, bool(large))
 
 
 def _union(masks: Iterable[int]) -> int:

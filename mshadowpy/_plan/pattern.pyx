@@ -92,7 +92,7 @@ cdef inline bint match_nodes(Pattern self, const Request* request, uint64_t eval
     cdef const Node* node = self.nodes
     cdef const Sharing* sharing = self.sharings
     cdef const Edge* edge
-    cdef PyObject* block
+    cdef PyObject* block = NULL
     cdef int number, root_count = self.root_count, node_count = self.node_count
     match.outliving_count = 0
     for number in range(root_count):
@@ -101,7 +101,9 @@ cdef inline bint match_nodes(Pattern self, const Request* request, uint64_t eval
             return False
         node += 1
     for number in range(root_count, node_count):
-        edge = edge_at(match, node.parent)
+        if node.parent.node != number - 1:  # along a chain, it is in a register already
+            block = match.nodes[node.parent.node]
+        edge = <Edge*>(<char*>block + node.parent.edge_bytes)
         block = match.nodes[number] = edge.block
         if edge.offset != node.offset or not fits(node, block, evaluation, match):
             return False

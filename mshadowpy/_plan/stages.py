@@ -181,7 +181,7 @@ class _Scheduler:
                 if value.step == Step.UNIT and source in group.members:
                     self.slots.setdefault(source, value.argument)
                 streams = value.step == Step.UNIT and not value.aliased and source not in read_later
-                stores.append(value._replace(streams=streams and not reduces))
+                stores.append(value._replace(streams=streams and self.plan.large and not reduces))
         for at in group.members:
             value = self.values[at]
             if at in read_later and at not in self.slots:
@@ -220,7 +220,7 @@ class _Scheduler:
             # A lone function, which every pass shares: only the vector axis matters to it.
             values = [value._replace(varies=value.varies | ROWS, streams=False, aliased=False) for value in values]
         reduces = any(value.op == "reduce" for value in values)
-        return Pass(tuple(values), reduced=self.plan.reduced if reduces else 0)
+        return Pass(tuple(values), reduced=self.plan.reduced if reduces else 0, large=self.plan.large and self.fuse)
 
     def run(self, groups: list[_Group]) -> Schedule:
         self.pack(groups)

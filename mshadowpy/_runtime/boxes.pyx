@@ -7,13 +7,13 @@ result is swept once.
 from mshadowpy._graph.block cimport Block, Edge, loop_of, scalar_bytes
 from mshadowpy._graph.form cimport MAP, MEMORY
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout
-from mshadowpy._runtime.copies cimport STREAMED_BYTES, copy_strided, end_stream
+from mshadowpy._runtime.copies cimport copy_strided, end_stream
 from mshadowpy._runtime.launch cimport running_count
 from mshadowpy._runtime.routine cimport Operand
 from mshadowpy._runtime.threads cimport run_tiles, threads_for
 from mshadowpy._storage.memory cimport HOST
 from mshadowpy._storage.pool cimport take
-from mshadowpy._storage.system cimport LINE_BYTES, ceil_div, magnitude
+from mshadowpy._storage.system cimport LINE_BYTES, STREAMED_BYTES, ceil_div, magnitude
 
 from mshadowpy._runtime.threads import get_num_threads
 

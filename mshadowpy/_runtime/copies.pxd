@@ -3,9 +3,6 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from mshadowpy._runtime.routine cimport Operand
 
 
-cdef enum:
-    STREAMED_BYTES = 1 << 23  # results this large would not stay in the cache anyway
-
 cdef struct Pair:
     uint64_t low, high
 

@@ -21,7 +21,6 @@ from mshadowpy._plan.lowering cimport CONSTANT, FILL, MAX_VALUES, Access, Loweri
 from mshadowpy._plan.pattern cimport MAX_PATTERN_NODES, Match, Pattern, Request
 from mshadowpy._runtime.accelerator cimport Accelerator
 from mshadowpy._runtime.board cimport BOARD_BYTES, post
-from mshadowpy._runtime.copies cimport STREAMED_BYTES
 from mshadowpy._runtime.executor cimport Job, frame_size, run_tile
 from mshadowpy._runtime.plans cimport Plan, find_plan, is_compiling, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
@@ -31,7 +30,7 @@ from mshadowpy._runtime.threads cimport SHARE_NS, run_tiles, threads_for
 from mshadowpy._runtime.tiling cimport choose_tiles, piece_of_split
 from mshadowpy._storage.memory cimport HOST, device_at
 from mshadowpy._storage.pool cimport give, take, take_or_null
-from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned, now_ns
+from mshadowpy._storage.system cimport STREAMED_BYTES, allocate_aligned, ceil_div, free_aligned, now_ns
 
 from mshadowpy._runtime.recipes import drop_void_recipes
 

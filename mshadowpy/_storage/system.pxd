@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 
 cdef enum:
     LINE_BYTES = 64  # of the cache
+    STREAMED_BYTES = 1 << 23  # results this large would not stay in the cache anyway
 
 cdef extern from *:
     """

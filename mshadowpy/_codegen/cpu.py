@@ -15,7 +15,7 @@ import numpy as np
 from mshadowpy._codegen import values
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
-from mshadowpy._codegen.memory import LINE_BYTES, LOOKAHEAD, Lanes, Place, prefetch, reads_ahead
+from mshadowpy._codegen.memory import LINE_BYTES, LINE_TYPE, LOOKAHEAD, Lanes, Place, prefetch, reads_ahead
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 from mshadowpy._ops import builder, casts, table
@@ -29,8 +29,10 @@ HEAVY_COST = 120
 MANY_STREAMS = 7  # of memory, which then hide each other's latency
 SCALAR_REGISTERS = 5  # of the 16 of AVX2; further scalars are read from memory in each round
 MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
-PREFETCH_BYTES = 4096  # ahead of the loads of a pass that streams; it gains most where they are rows of one array
-STENCIL_LOADS = 4  # with this many matrices, loads that span cache lines take longer than shifting whole lines
+FAR_BYTES, NEAR_BYTES = 8192, 256  # how far ahead a load prefetches from memory, and from the second-level cache
+# With this many matrices, or this many loads that trail, loads that span cache lines take longer than shifting whole
+# lines. Each shifted load keeps two registers.
+STENCIL_LOADS, TRAILING_LOADS, MAX_SHIFTED_LOADS = 4, 2, 9
 SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
 
 
@@ -111,23 +113,28 @@ class _Kernel:
         ]
         return set(scalars[SCALAR_REGISTERS:])
 
-    def choose_by_lines(self) -> set[int]:
-        """Return the arguments that are loaded by whole cache lines."""
+    def choose_by_lines(self) -> list[Value]:
+        """Return the loads that take whole cache lines."""
         if self.target.vector_bytes != LINE_BYTES or self.folds or self.cost > SHORT_ROW_COST:
-            return set()
+            return []
+        if self.brief or self.width == self.tail_width:
+            return []
         loads = [
-            value.argument
+            value
             for value in self.plan.values
-            if value.op == "load" and value.varies == ROWS | COLS and value.step == Step.UNIT and not value.padded
+            if value.op == "load" and value.varies & COLS and value.step == Step.UNIT and not value.padded
             and value.dtype.itemsize >= 4 and self.width * value.dtype.itemsize >= 2 * LINE_BYTES
         ]  # fmt: skip
-        return set(loads) if len(loads) >= STENCIL_LOADS else set()
+        matrices = [value for value in loads if value.varies & ROWS]
+        if sum(value.trails for value in loads) >= TRAILING_LOADS:
+            return (matrices or loads)[:MAX_SHIFTED_LOADS]
+        return matrices[:MAX_SHIFTED_LOADS] if len(matrices) >= STENCIL_LOADS else []
 
     def gains_from_lookahead(self) -> bool:
         """Every third byte is best picked out in another way, unless it is widened next."""
         widens = any(value.dtype.itemsize >= 4 for value in self.plan.values if value.varies & COLS)
         loads = [value for value in self.plan.values if value.op == "load" and reads_ahead(value.step, value.dtype)]
-        return any(widens or value.step != Step.EVERY_3 for value in loads)
+        return bool(self.by_lines) or any(widens or value.step != Step.EVERY_3 for value in loads)
 
     def is_scattered_gather(self, value: Value) -> bool:
         if value.loop is None or value.loop.name != "gather":
@@ -157,8 +164,10 @@ class _Kernel:
             if value.looks_ahead and lanes.count is None:
                 tile_bytes = emitter.instruction(f"mul i64 %rows, %row{value.argument}", 0)
                 emitter.sections[place.depth].extend(lanes.prefetches(place, tile_bytes))
-            shifts = value.argument in self.by_lines and lanes.width > self.tail_width
-            return lanes.load_by_lines(place) if shifts else lanes.load(place)
+            if value.argument not in lanes.lines:
+                return lanes.load(place)
+            vector, lanes.lines[value.argument] = lanes.load_by_lines(place, lanes.lines[value.argument])
+            return vector
         text = f"load {element_type(place.dtype)}, ptr {place.row}, align 1"
         rereads = value.argument in self.reread and lanes.width > self.tail_width
         return emitter.register(text, place.dtype, 2 if rereads else place.depth, uniform=True)
@@ -214,7 +223,9 @@ class _Kernel:
         is_main_loop = lanes.count is None and lanes.width > self.tail_width
         streaming = self.plan.large and self.target.is_x86 and is_main_loop and not self.folds
         if streaming:
-            self.prefetch_if_streaming(lanes, row)
+            self.if_streaming(emitter, self.prefetches(lanes, row, FAR_BYTES, NEAR_BYTES), [])
+        elif lanes.lines:
+            emitter.sections[2].extend(self.prefetches(lanes, row, NEAR_BYTES, 0))
         for result, place, store in writes:
             if streaming and store.streams:
                 self.store_either_way(lanes, result, place)
@@ -232,11 +243,14 @@ class _Kernel:
         streams = emitter.instruction("icmp ne i32 %stream, 0", 2)
         emitter.sections[2].extend(branch(self.module, streams, lines, otherwise))
 
-    def prefetch_if_streaming(self, lanes: Lanes, row: str) -> None:
-        loads = [value for value in self.plan.values if value.op == "load" and value.varies & COLS and not value.padded]
-        places = [self.place(value, lanes.emitter, row) for value in loads if value.step == Step.UNIT]
-        if lines := [line for place in places for line in lanes.prefetches(place, str(PREFETCH_BYTES))]:
-            self.if_streaming(lanes.emitter, lines, [])
+    def prefetches(self, lanes: Lanes, row: str, lead_bytes: int, trail_bytes: int) -> list[str]:
+        """Return the instructions that ask for lines ahead of the loads. With a distance of 0 there are none."""
+        lines = []
+        for value in self.plan.values:
+            distance = trail_bytes if value.trails else lead_bytes
+            if distance and value.op == "load" and value.varies & COLS and value.step == Step.UNIT and not value.padded:
+                lines += lanes.prefetches(self.place(value, lanes.emitter, row), str(distance))
+        return lines
 
     def store_either_way(self, lanes: Lanes, result: builder.Value, place: Place) -> None:
         lines = lanes.emitter.sections[place.depth]
@@ -261,7 +275,10 @@ class _Kernel:
     def columns(
         self, first: str, end: str, totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
     ) -> tuple[list[str], list[Carried]]:
-        """Return the loops over a range of columns: by several vectors, by one, and by what is left of one."""
+        """Return the loops over a range of columns: by several vectors, by one, and by what is left of one.
+
+        They carry the `totals` of folds. In a kernel that has none, those are the first loop's cache lines.
+        """
         followed = self.plan.reduced != COLS and self.width > self.tail_width and self.gains_from_lookahead()
         sweeps = [] if self.brief else [Sweep(self.width, end, False, False, followed)]
         if sweeps and self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
@@ -275,6 +292,7 @@ class _Kernel:
             if sweep.overlaps:
                 limit = emit(f"select i1 {emit(f'icmp sgt i64 {limit}, 0')}, i64 {end}, i64 0")
             inner, first, totals = loop(self.module, first, limit, sweep.width, totals, partial(body, sweep))
+            totals = totals[: len(self.folds)]
             lines += inner
         return lines, totals
 
@@ -282,7 +300,12 @@ class _Kernel:
         self, per_row: list[str], row: str, sweep: Sweep, col: str, totals: list[str]
     ) -> tuple[list[str], list[str]]:
         lines: list[str] = []
-        return lines, self.step(self.start_vector([self.entry, per_row, lines], sweep, col), row, totals)
+        lanes = self.start_vector([self.entry, per_row, lines], sweep, col)
+        if self.folds:
+            return lines, self.step(lanes, row, totals)
+        lanes.lines = {value.argument: line for value, line in zip(self.by_lines, totals, strict=False)}
+        self.step(lanes, row, [])
+        return lines, list(lanes.lines.values())
 
     def chunk(self, per_row: list[str], row: str, first: str, totals: list[str]) -> tuple[list[str], list[str]]:
         """Fold up to CHAIN vectors into subtotals, and those into the totals."""
@@ -315,7 +338,9 @@ class _Kernel:
     def row(self, row: str, _: list[str]) -> tuple[list[str], list[str]]:
         per_row: list[str] = []
         if not self.folds:
-            lines, _totals = self.columns("0", "%cols", [], partial(self.in_row, per_row, row))
+            lanes = self.start_vector([self.entry, per_row, []], Sweep(self.width, "%cols", False, False), "0")
+            starts = [Carried(LINE_TYPE, lanes.first_line(self.place(one, lanes.emitter, row))) for one in self.by_lines]
+            lines, _totals = self.columns("0", "%cols", starts, partial(self.in_row, per_row, row))
             return per_row + lines, []
         starts = self.identities(self.width)
         lines, _col, totals = loop(

@@ -16,6 +16,7 @@ from mshadowpy._plan.codes import ROW_PADDING, Step
 
 LOOKAHEAD = 2
 LINE_BYTES = 64
+LINE_TYPE = f"<{LINE_BYTES // 4} x i32>"
 
 
 class Place(NamedTuple):
@@ -52,6 +53,7 @@ class Lanes:
         self.depth = depth  # of the loop that moves `col`
         self.count = count
         self.followed = followed  # the row has at least LOOKAHEAD more elements
+        self.lines: dict[int, str] = {}  # by argument: the cache line that a load by lines has reached
         if count is not None:
             index = np.dtype(np.int32)
             limit = emitter.register(f"trunc i64 {count} to i32", index, depth, uniform=True)
@@ -174,32 +176,38 @@ class Lanes:
             loaded = self.emitter.register(text, wide, place.depth)
         return self._as_register(loaded.astype(f"u{size}").view(place.dtype))
 
-    def load_by_lines(self, place: Place) -> Register:
-        """Load the whole cache lines that a vector lies in, and shift them into place. It needs AVX-512.
+    def _line_of(self, place: Place) -> str:
+        """Return the address of the cache line in which a row starts."""
+        mask = self.emitter.module.call("llvm.ptrmask.p0.i64", "ptr", ("ptr", place.row), ("i64", str(-LINE_BYTES)))
+        return self.emitter.instruction(mask, 1)
 
-        The vector is a whole number of lines from the start of its row. A line that holds an element can be read.
+    def first_line(self, place: Place) -> str:
+        """Load the cache line in which a row starts."""
+        return self.emitter.instruction(f"load {LINE_TYPE}, ptr {self._line_of(place)}, align {LINE_BYTES}", 1)
+
+    def load_by_lines(self, place: Place, first: str) -> tuple[Register, str]:
+        """Load the cache lines that a vector lies in, after its `first`, and shift them into place. It needs AVX-512.
+
+        The vector is a whole number of lines from the start of its row, and an element follows it. The line that
+        holds that one is returned too, as the next vector's first.
         """
         emitter, words, size = self.emitter, LINE_BYTES // 4, self.width * place.dtype.itemsize
-        emit, kind = partial(emitter.instruction, depth=place.depth), f"<{words} x i32>"
+        emit = partial(emitter.instruction, depth=self.depth)
         shifter = Emitter(emitter.module, words, emitter.sections)
         address = shifter.register(f"ptrtoint ptr {place.row} to i32", np.dtype(np.int32), 1, uniform=True)
         picks = Lanes(shifter, self.target, self.col, 1, None).positions(address.dtype) + (address >> 2 & words - 1)
-
-        def line_start(offset: int) -> str:
-            pointer = emitter.instruction(f"getelementptr i8, ptr {place.row}, i64 {offset}", 1)
-            mask = emitter.module.call("llvm.ptrmask.p0.i64", "ptr", ("ptr", pointer), ("i64", str(-LINE_BYTES)))
-            return self._first(place._replace(row=emitter.instruction(mask, 1)))
-
-        first = line_start(0)
-        starts = [emit(f"getelementptr i8, ptr {first}, i64 {offset}") for offset in range(0, size, LINE_BYTES)]
-        lines = [emit(f"load {kind}, ptr {start}, align {LINE_BYTES}") for start in [*starts, line_start(size - 1)]]
+        start, lines = self._first(place._replace(row=self._line_of(place))), [first]
+        for offset in range(LINE_BYTES, size + 1, LINE_BYTES):
+            at = emit(f"getelementptr i8, ptr {start}, i64 {offset}")
+            lines.append(emit(f"load {LINE_TYPE}, ptr {at}, align {LINE_BYTES}"))
         parts = []
         for low, high in pairwise(lines):
-            operands = (kind, low), (kind, shifter.spread(picks)), (kind, high)
-            shifted = emit(emitter.module.call("llvm.x86.avx512.vpermi2var.d.512", kind, *operands))
-            parts.append(emit(f"bitcast {kind} {shifted} to <{LINE_BYTES} x i8>"))
-        joined = f"bitcast <{size} x i8> {self._join(parts, place.depth, LINE_BYTES)}"
-        return emitter.register(f"{joined} to {vector_type(place.dtype, self.width)}", place.dtype, place.depth)
+            operands = (LINE_TYPE, low), (LINE_TYPE, shifter.spread(picks)), (LINE_TYPE, high)
+            shifted = emit(emitter.module.call("llvm.x86.avx512.vpermi2var.d.512", LINE_TYPE, *operands))
+            parts.append(emit(f"bitcast {LINE_TYPE} {shifted} to <{LINE_BYTES} x i8>"))
+        joined = f"bitcast <{size} x i8> {self._join(parts, self.depth, LINE_BYTES)}"
+        vector = emitter.register(f"{joined} to {vector_type(place.dtype, self.width)}", place.dtype, self.depth)
+        return vector, lines[-1]
 
     def _join(self, parts: list[str], depth: int, count: int = 16) -> str:
         """Return one vector of all these, which hold `count` bytes each."""

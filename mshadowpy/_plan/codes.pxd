@@ -11,11 +11,12 @@ cpdef enum Head:  # and what the Code's three fields hold
     FOLD  # operand, loop
     FIRST_LOOP  # plus the loop's number: up to three operands
 
-# A tile has two axes, and these are their bits in a mask. An access is `mask + STEP_UNIT * Step`.
+# A tile has two axes, and these are their bits in a mask. An access is `mask + STEP_UNIT * Step`, and may add TRAILS.
 cpdef enum:
     ROWS = 1
     COLS = 2
     STEP_UNIT = 4
+    TRAILS = 32  # a load of what another has read shortly before, as in a stencil
     LARGE = 4  # the pass stores more than the cache holds
     SHORT = 2  # the reduced rows are one chain, so a kernel that folds them has their results
     ROW_PADDING = 16  # in elements, of the scratch that kernels use

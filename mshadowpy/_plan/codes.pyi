@@ -22,6 +22,7 @@ class Step(IntEnum):
 
 ROWS: Final[int]
 COLS: Final[int]
+TRAILS: Final[int]
 LARGE: Final[int]
 SHORT: Final[int]
 STEP_UNIT: Final[int]

@@ -5,11 +5,11 @@ from libc.stdint cimport uint64_t
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE, MIN_KEPT_RUN
 from mshadowpy._plan.codes cimport (
-    COLS, EVERY_2, EVERY_4, HEADER, LARGE, REVERSED, ROWS, SCATTERED, SHORT, STEP_UNIT, STORE, STRIDED, TRANSPOSED,
-    UNIT, Code
+    COLS, EVERY_2, EVERY_4, HEADER, LARGE, REVERSED, ROWS, SCATTERED, SHORT, STEP_UNIT, STORE, STRIDED, TRAILS,
+    TRANSPOSED, UNIT, Code
 )
 from mshadowpy._plan.domain cimport NO_STRIDES, Domain, Strides
-from mshadowpy._plan.lowering cimport Access, Lowering
+from mshadowpy._plan.lowering cimport READ, Access, Lowering
 from mshadowpy._storage.system cimport STREAMED_BYTES, magnitude
 
 cdef enum:
@@ -17,6 +17,8 @@ cdef enum:
     SHORT_ROW = 12
     VECTOR_BYTES = 32  # but a row that fills a vector is not, if that packs an access whose rows have gaps
     TINY_TILE = 256
+    TRAIL_BYTES = 1 << 18  # what was read no further back than this is still in a core's own cache
+    TRAIL_SEARCH = 32  # accesses on either side of a load
 
 
 cdef inline bint runs_on(const Strides* strides, int outer, int inner, Py_ssize_t inner_extent) noexcept:
@@ -190,6 +192,18 @@ cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
     complete_key(lowering, geometry)
 
 
+cdef bint trails(Lowering lowering, int number) noexcept:
+    cdef const Access* own = &lowering.accesses[number]
+    cdef const Access* other
+    cdef int position
+    for position in range(max(number - TRAIL_SEARCH, 0), min(number + TRAIL_SEARCH, lowering.access_count)):
+        other = &lowering.accesses[position]
+        if other.block == own.block and other.role == READ and other.strides == own.strides:
+            if 0 < other.data - own.data <= TRAIL_BYTES:
+                return True
+    return False
+
+
 cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
     cdef Code* code = &lowering.codes[0]
     code.head = HEADER
@@ -212,6 +226,8 @@ cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
         if code.head == STORE and geometry.reduced == ROWS and geometry.cols.count == 0:
             # Such a reduction still gives a row of results, though it is one long.
             code.fields[1] = strides.access % STEP_UNIT + COLS + STEP_UNIT * SCATTERED
+        if access.role == READ and strides.col == strides.itemsize and trails(lowering, number):
+            code.fields[1] += TRAILS
         if code.head == STORE and strides.access % STEP_UNIT == lowering.codes[0].fields[1]:
             stored_bytes += strides.itemsize
     if <double>geometry.outer.length * geometry.rows.length * geometry.cols.length * stored_bytes >= STREAMED_BYTES:

@@ -10,7 +10,7 @@ from mshadowpy._ops import table
 from mshadowpy._ops.builder import DType
 from mshadowpy._ops.dtypes import as_code, numpy_dtype
 from mshadowpy._ops.loops import Loop, cast_between, loop_at
-from mshadowpy._plan.codes import COLS, LARGE, ROWS, SHORT, STEP_UNIT, Head, Step
+from mshadowpy._plan.codes import COLS, LARGE, ROWS, SHORT, STEP_UNIT, TRAILS, Head, Step
 
 AXIS_NAMES = {0: "once", ROWS: "rows", COLS: "columns", ROWS | COLS: "rows and columns"}
 
@@ -29,6 +29,7 @@ class Value(NamedTuple):
     aliased: bool = False  # a load and a store of the same elements; every load must come first
     padded: bool = False  # scratch, whose rows are as long as a multiple of ROW_PADDING
     streams: bool = False  # a store that nothing reads soon, so it may bypass the cache
+    trails: bool = False  # a load of what another has just brought into the cache
     looks_ahead: bool = False  # the last load of rows that an earlier kernel has read; it can ask for the next tile's
 
     @property
@@ -87,13 +88,13 @@ def decode(key: bytes) -> Pass:
     argument = 0
     for head, *fields in codes:
         if head <= Head.STORE:
-            step, varies = divmod(fields[1], STEP_UNIT)
+            step, varies = divmod(fields[1] % TRAILS, STEP_UNIT)
             if head == Head.STORE:
                 operand = renumbered[fields[0]]
                 value = Value("store", values[operand].dtype, varies, (operand,))
             else:
                 value = Value("load" if head == Head.LOAD else "index", numpy_dtype(fields[0]), varies)
-            value = value._replace(argument=argument, step=Step(step))
+            value = value._replace(argument=argument, step=Step(step), trails=fields[1] >= TRAILS)
             value = value._replace(shift=fields[2]) if value.op == "index" else value._replace(aliased=bool(fields[2]))
             argument += 1
         elif head == Head.FOLD:

@@ -218,7 +218,7 @@ class _Scheduler:
             values.append(value._replace(varies=turned(value.varies), operands=operands))
         if not self.fuse:
             # A lone function, which every pass shares: only the vector axis matters to it.
-            values = [value._replace(varies=value.varies | ROWS, streams=False, aliased=False) for value in values]
+            values = [one._replace(varies=one.varies | ROWS, streams=False, aliased=False, trails=False) for one in values]
         reduces = any(value.op == "reduce" for value in values)
         return Pass(tuple(values), reduced=self.plan.reduced if reduces else 0, large=self.plan.large and self.fuse)
 

@@ -24,7 +24,8 @@ from mshadowpy._plan.codes import COLS, ROWS, Step
 from mshadowpy._plan.passes import Pass, Value
 
 # Vectors in flight in the main loop. They hide the latency of a chain of operations, until registers run out.
-LIGHT_UNROLL, HEAVY_UNROLL = 4, 2
+CHAIN_UNROLL, LIGHT_UNROLL, HEAVY_UNROLL = 8, 4, 2
+CHAIN_COSTS = range(12, 40)  # of a kernel that gains from the most: it waits on itself, and needs few registers
 HEAVY_COST = 120
 MANY_STREAMS = 7  # of memory, which then hide each other's latency
 SCALAR_REGISTERS = 5  # of the 16 of AVX2; further scalars are read from memory in each round
@@ -82,7 +83,9 @@ class _Kernel:
         sizes = [4 if casts.is_half(value.dtype) and value.op == "map" else value.dtype.itemsize for value in varying]
         native = self.target.vector_bytes // max(sizes)
         streams = sum(value.op in ("load", "store") for value in varying)
-        width = native * (HEAVY_UNROLL if self.cost > HEAVY_COST or streams >= MANY_STREAMS else LIGHT_UNROLL)
+        heavy = self.cost > HEAVY_COST or streams >= MANY_STREAMS
+        chained = max(sizes) <= 4 and self.is_one_chain()  # the constants of wider functions leave too few registers
+        width = native * (HEAVY_UNROLL if heavy else CHAIN_UNROLL if chained else LIGHT_UNROLL)
         if any(self.is_scattered_gather(value) for value in varying):
             width = native = min(2 * native, MAX_STRIDED_LANES)
         elif any(value.step != Step.UNIT and value.op != "index" for value in varying):
@@ -94,6 +97,15 @@ class _Kernel:
         if any(plan.values[position].dtype.kind == "f" for position in self.folds):
             return LANES, LANES
         return min(width, 64), min(width, 64)
+
+    def is_one_chain(self) -> bool:
+        """Say whether nearly every operation needs the one before, and there are 32 registers to hide that with."""
+        waits: list[int] = []
+        for value in self.plan.values:
+            waits.append(max((waits[at] for at in value.operands), default=0) + value.cost * bool(value.varies & COLS))
+        loads = sum(value.op == "load" and bool(value.varies & COLS) for value in self.plan.values)
+        fits = self.target.vector_bytes == LINE_BYTES and not self.folds and loads == 1 and self.cost in CHAIN_COSTS
+        return fits and 8 * max(waits) >= 7 * self.cost
 
     def choose_reread(self) -> set[int]:
         """Return the arguments of the scalars that get no register. Those from which others are derived keep theirs."""

@@ -284,14 +284,14 @@ cdef bint packs_repeat(const Job* job, Program program) noexcept:
     return False
 
 
-cdef void set_up(Job* job, Program program, Py_ssize_t rows, Py_ssize_t cols, int threads) noexcept:
+cdef void set_up(Job* job, Program program, Py_ssize_t rows, Py_ssize_t cols, int threads, double work_ns) noexcept:
     cdef const Geometry* geometry = job.geometry
     job.setup.threads = threads
     job.setup.stream = <double>geometry.outer.length * rows * cols * program.streamed_bytes >= STREAMED_BYTES
     job.setup.outer_first = geometry.outer.count and (geometry.interleaved or packs_repeat(job, program))
     job.setup.tiling.rows = rows
     job.setup.tiling.cols = cols
-    choose_tiles(&job.setup.tiling, geometry, program, job.pieces and not job.finishing, threads)
+    choose_tiles(&job.setup.tiling, geometry, program, job.pieces and not job.finishing, threads, work_ns)
     job.setup.frame_bytes = frame_size(job)
 
 
@@ -313,7 +313,7 @@ cdef inline int run_job(Launch self, PyObject* program, Py_ssize_t rows, Py_ssiz
     if practice.setup.threads == threads:
         job.setup = practice.setup
     else:
-        set_up(job, <Program>program, rows, cols, threads)
+        set_up(job, <Program>program, rows, cols, threads, work_ns)
         practice.setup = job.setup
     threads = <int>min(threads, job.setup.tiling.count)
     if threads * job.setup.frame_bytes > self.arena_bytes:

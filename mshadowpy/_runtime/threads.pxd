@@ -1,6 +1,9 @@
 cdef enum:
     MAX_THREADS = 256
     SHARE_NS = 1200  # the least work that is worth handing to one more thread that is awake
+    # With less than this for each thread, a share is claimed whole: its tiles are in its own thread's cache, and would
+    # take longer to move than to wait for.
+    BALANCED_NS = 20000
 
 # `worker` is 0 for the caller, and below the number of threads. No two calls with the same one run at once.
 # `is_first` marks the first call that each gets from one `run_tiles`.

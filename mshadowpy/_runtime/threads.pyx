@@ -22,9 +22,6 @@ cdef enum:
     OFFER_NS = 250  # what each worker adds to a job, which n threads then do in work / n + n * OFFER_NS
     WAKE_NS = 40000  # the least work that is worth handing to a thread that must be woken first
     BATCH_NS = 20000  # a claim waits for the writes before it, and starts a new run of memory, so tiles go in batches
-    # With less than this for each thread, a share is claimed whole: its tiles are in its own thread's cache, and would
-    # take longer to move than to wait for.
-    BALANCED_NS = 20000
 
 # A line of cache takes up to 0.2 us to move between cores, so what a worker needs to start is on one.
 # A job lasts until all its tiles are reported, so whoever has claimed one may read the job until it reports.

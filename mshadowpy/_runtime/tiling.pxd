@@ -9,5 +9,6 @@ cdef struct Tiling:
     Py_ssize_t pitch  # of a buffer's rows, in elements
 
 
-cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program, bint pieces, int threads) noexcept
+cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program, bint pieces, int threads,
+                       double work_ns) noexcept
 cdef Py_ssize_t piece_of_split(const Geometry* geometry) noexcept  # how much of the reduced axis a tile takes

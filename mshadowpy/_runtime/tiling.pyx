@@ -4,6 +4,7 @@ from mshadowpy._ops.order cimport CHAIN, LANES_PIECE
 from mshadowpy._plan.codes cimport COLS, ROW_PADDING, ROWS
 from mshadowpy._plan.geometry cimport MIN_TRANSPOSED, Geometry
 from mshadowpy._runtime.program cimport Program
+from mshadowpy._runtime.threads cimport BALANCED_NS
 from mshadowpy._storage.system cimport ceil_div, round_up
 
 # Chosen with `python -m bench`.
@@ -12,7 +13,7 @@ cdef enum:
     MIN_POINTS = 512  # with fewer, calling the stages costs more than the cache saves
     MAX_POINTS = 1 << 17  # for one kernel alone, which has no use for a cache
     CACHED_PASS_BYTES = 1 << 25  # the next pass may find some tiles of one this small in a cache, if they are
-    CACHED_TILE_BYTES = 1 << 17  # no larger than this
+    CACHED_TILE_BYTES = 1 << 18  # no larger than this
     TILES_PER_THREAD = 4  # so that a thread which starts late or runs slowly leaves its tiles to the others
     ALIGNED_COLS = 64  # tiles then start on a cache line, and only a row's last has a partial vector
     TRANSPOSED_BYTES = 1 << 18
@@ -39,7 +40,8 @@ cdef Py_ssize_t piece_of_split(const Geometry* geometry) noexcept:
     return CHAIN * CHAIN
 
 
-cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program, bint pieces, int threads) noexcept:
+cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program, bint pieces, int threads,
+                       double work_ns) noexcept:
     """Complete a tiling whose `rows` and `cols` are set. With `pieces`, the reduced axis is cut too."""
     cdef Py_ssize_t rows = tiling.rows, cols = tiling.cols, points = MAX_POINTS, unit = ALIGNED_COLS
     if rows * cols > MIN_POINTS:
@@ -52,7 +54,8 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
             points = max(points, TRANSPOSED_BYTES // max(program.scratch_bytes, 4))
     cdef Py_ssize_t band = points // min(rows, TRANSPOSED_ROWS) if geometry.transposed else 0
     if threads > 1:
-        points = min(points, ceil_div(geometry.outer.length * rows * cols, threads * TILES_PER_THREAD))
+        parts = threads * TILES_PER_THREAD if work_ns > threads * BALANCED_NS else threads
+        points = min(points, ceil_div(geometry.outer.length * rows * cols, parts))
     if geometry.cols.count > 1 and geometry.reduced != COLS:
         # Whole periods of the joined axes, so that a short operand which repeats is packed only once.
         unit = CHAIN * (cols // geometry.cols.extents[0])

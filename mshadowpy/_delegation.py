@@ -21,7 +21,6 @@ GivesTensor: TypeAlias = Callable[..., Tensor]
 GivesTensors: TypeAlias = Callable[..., tuple[Tensor, ...]]
 
 call_for_tensor: GivesTensor = call_numpy  # for a function that has one result
-through_numpy: Callable[[Callable[..., Any]], Callable[..., Any]] = Delegate
 
 
 class Declined:
@@ -60,6 +59,11 @@ def partly_overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R 
         return complete
 
     return register
+
+
+def through_numpy(function: Callable[..., Any], ours: Callable[..., Any] | None = None) -> Callable[..., Any]:
+    """Return a NumPy function as one that gives tensors. `ours` takes the same call on a tensor, or declines it."""
+    return overrides(function)(Delegate(function, ours))
 
 
 def as_method(function: Callable[P, R]) -> Callable[P, R]:

@@ -19,6 +19,7 @@ from mshadowpy._delegation import (
 )
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.creation import (
+    diag_of,
     empty,
     empty_like,
     full,
@@ -32,6 +33,7 @@ from mshadowpy._tensor.creation import (
 from mshadowpy._tensor.elementwise import where
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor
+from mshadowpy._tensor.trifles import ascontiguousarray
 from mshadowpy._tensor.views import broadcast_to
 
 __all__ = [
@@ -42,18 +44,12 @@ __all__ = [
 OVERRIDES.update(
     {np.empty_like: empty_like, np.zeros_like: zeros_like, np.ones_like: ones_like, np.full_like: full_like}
 )
-diag: GivesTensor = through_numpy(np.diag)
+diag: GivesTensor = through_numpy(np.diag, diag_of)
 
 
 def array(x: Any, /, dtype: Any = None, *, copy: bool | None = True, order: str = "K", device: Any = None) -> Tensor:
     """Return a copy of `x` as a tensor."""
     return asarray(x, dtype, device, copy, order=order)
-
-
-def ascontiguousarray(x: Any, /, dtype: Any = None) -> Tensor:
-    """Return `x` in C order, with at least one axis and no padding."""
-    tensor = asarray(x, dtype, order="C")
-    return tensor if tensor.ndim else tensor[None]
 
 
 @overrides(np.astype)

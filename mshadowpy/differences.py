@@ -23,8 +23,8 @@ from mshadowpy.creation import empty_like
 
 __all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "gradient"]
 
-cumsum: GivesTensor = through_numpy(np.cumsum)
-cumprod: GivesTensor = through_numpy(np.cumprod)
+cumsum: GivesTensor = through_numpy(np.cumsum, Tensor.cumsum)
+cumprod: GivesTensor = through_numpy(np.cumprod, Tensor.cumprod)
 
 
 def _along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:

@@ -28,13 +28,15 @@ from numpy import (
 from mshadowpy._delegation import overrides
 from mshadowpy._tensor.fallback import undispatched
 from mshadowpy._tensor.tensor import Tensor
+from mshadowpy._tensor.trifles import result_type
 
 __all__ = [
     "bool", "can_cast", "clongdouble", "complex64", "complex128", "finfo", "float16", "float32", "float64", "iinfo",
     "int8", "int16", "int32", "int64", "isdtype", "longdouble", "result_type", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 
-_can_cast, _result_type = undispatched(np.can_cast), undispatched(np.result_type)
+overrides(np.result_type)(result_type)
+_can_cast = undispatched(np.can_cast)
 _ARRAYS = (Tensor, np.ndarray)
 
 
@@ -45,16 +47,6 @@ def _dtype_of(x: Any) -> Any:
 def _is_bfloat16(dtype: Any) -> builtins.bool:
     """By name, so that ml_dtypes is imported only by programs that use it."""
     return getattr(getattr(dtype, "type", dtype), "__name__", None) == "bfloat16"
-
-
-@overrides(np.result_type)
-def result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
-    """Return the dtype that promotion gives these tensors, dtypes and Python numbers."""
-    if len(arrays_and_dtypes) == 2:
-        first, second = arrays_and_dtypes
-        if isinstance(first, Tensor) and isinstance(second, Tensor):
-            return np.promote_types(first.dtype, second.dtype)  # which takes a tenth of the time
-    return _result_type(*map(_dtype_of, arrays_and_dtypes))
 
 
 @overrides(np.can_cast)

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mshadowpy._tensor.convert import asarray
+from mshadowpy._delegation import GivesTensors, through_numpy
 from mshadowpy._tensor.elementwise import clip, get_function, where
-from mshadowpy._tensor.fallback import call_numpy
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor
 
@@ -216,6 +215,8 @@ tanh = get_function("tanh")
 true_divide = get_function("divide")
 trunc = get_function("trunc")
 erf = get_function("erf")
+frexp: GivesTensors = through_numpy(np.frexp)
+modf: GivesTensors = through_numpy(np.modf)
 
 
 def divmod(x1: Any, x2: Any, /) -> tuple[Tensor, Tensor]:
@@ -223,20 +224,8 @@ def divmod(x1: Any, x2: Any, /) -> tuple[Tensor, Tensor]:
     return floor_divide(x1, x2), remainder(x1, x2)
 
 
-def modf(x: Any, /) -> tuple[Tensor, Tensor]:
-    """Return the fractional and the integral parts."""
-    fraction, whole = call_numpy(np.modf, asarray(x))
-    return fraction, whole
-
-
-def frexp(x: Any, /) -> tuple[Tensor, Tensor]:
-    """Return mantissas and exponents, such that x is `mantissa * 2**exponent`."""
-    mantissa, exponent = call_numpy(np.frexp, asarray(x))
-    return mantissa, exponent
-
-
 def _numpy_clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **others: Any) -> Any:
     return clip(a, others.pop("min", a_min), others.pop("max", a_max), out, **others)
 
 
-OVERRIDES.update({np.where: where, np.clip: _numpy_clip})
+OVERRIDES.update({np.where: where, np.clip: _numpy_clip, np.divmod: divmod})

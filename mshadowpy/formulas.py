@@ -16,7 +16,9 @@ from mshadowpy._delegation import (
     partly_overrides,
 )
 from mshadowpy._tensor.fallback import undispatched
+from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor, add_method
+from mshadowpy._tensor.trifles import imag, real
 from mshadowpy.creation import zeros_like
 from mshadowpy.elementwise import arctan2, isfinite, isnan, rint, where
 
@@ -28,18 +30,7 @@ __all__ = [
 EXACT_POWERS_OF_TEN = 22  # beyond this, NumPy's scale is not Python's
 
 _round = undispatched(np.round)
-
-
-@overrides(np.real)
-def real(x: Any, /) -> Tensor:
-    """Return the real parts, as a view."""
-    return as_tensor(x).real
-
-
-@overrides(np.imag)
-def imag(x: Any, /) -> Tensor:
-    """Return the imaginary parts, as a view."""
-    return as_tensor(x).imag
+OVERRIDES.update({np.real: real, np.imag: imag})
 
 
 @partly_overrides(np.angle)
@@ -56,8 +47,10 @@ def angle(z: Any, /, deg: bool = False) -> Tensor | Declined:
 def round(x: Any, /, decimals: int = 0, out: Any = None) -> Tensor:
     """Round to a number of decimals, with ties to even."""
     x = as_tensor(x)
-    plain = out is None and x.dtype.kind == "f" and type(decimals) is int and abs(decimals) <= EXACT_POWERS_OF_TEN
-    if not plain or not x.ndim:
+    plain = out is None and type(decimals) is int and abs(decimals) <= EXACT_POWERS_OF_TEN and x.ndim
+    if plain and x.dtype.kind in "iu" and decimals >= 0:
+        return x.astype(x.dtype)
+    if not plain or x.dtype.kind != "f":
         return call_for_tensor(_round, x, decimals, out)
     if decimals == 0:
         return rint(x)

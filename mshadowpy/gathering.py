@@ -16,6 +16,7 @@ from mshadowpy._tensor.elementwise import where
 from mshadowpy._tensor.fallback import call_numpy
 from mshadowpy._tensor.gather import take, take_along_axis
 from mshadowpy._tensor.overrides import OVERRIDES
+from mshadowpy._tensor.parts import flip
 from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor, add_method
 from mshadowpy._tensor.views import broadcast_to, strided_view
@@ -25,20 +26,8 @@ __all__ = ["arange", "flip", "linspace", "sliding_window_view", "take", "take_al
 # Chosen with `python -m bench.features`.
 MIN_RANGE = 1 << 10  # NumPy writes a shorter range in less time than a pass takes
 
-_BACKWARDS, _WHOLE = slice(None, None, -1), slice(None)
 _EXACT_INTEGERS = 2**53  # a float holds every whole number up to here
 _NUMBERS = (int, float)
-
-
-@templated(1)
-def _flipped(x: Tensor, axis: Any) -> Tensor:
-    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
-    return x[tuple(_BACKWARDS if at in axes else _WHOLE for at in range(x.ndim))]
-
-
-def flip(x: Any, /, axis: int | Sequence[int] | None = None) -> Tensor:
-    """Return a view with the elements in reverse order along some axes; by default, all."""
-    return _flipped(asarray(x), axis)
 
 
 @templated(1)

@@ -1,4 +1,4 @@
-"""Views of a tensor under another shape or order of axes. Only those that NumPy makes evaluate."""
+"""Views of a tensor under another shape or order of axes."""
 
 from __future__ import annotations
 
@@ -9,11 +9,23 @@ import numpy as np
 from numpy import broadcast_shapes
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from mshadowpy._delegation import DECLINED, GivesTensor, as_tensor, overrides, through_numpy
+from mshadowpy._delegation import GivesTensor, as_tensor, overrides, through_numpy
+from mshadowpy._tensor import parts
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.overrides import OVERRIDES
+from mshadowpy._tensor.parts import unstack
 from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor
+from mshadowpy._tensor.trifles import (
+    atleast_1d,
+    atleast_2d,
+    on_tensors_only,
+    ravel,
+    reshape,
+    squeeze,
+    swapaxes,
+    transpose,
+)
 from mshadowpy._tensor.views import broadcast_to
 
 __all__ = [
@@ -23,39 +35,12 @@ __all__ = [
 ]  # fmt: skip
 
 OVERRIDES[np.broadcast_to] = lambda x, shape, subok=False: broadcast_to(x, shape)
-diagonal: GivesTensor = through_numpy(np.diagonal)
-split: Callable[..., list[Tensor]] = through_numpy(np.split)
-array_split: Callable[..., list[Tensor]] = through_numpy(np.array_split)
-
-
-@overrides(np.reshape)
-def reshape(x: Any, /, shape: int | Sequence[int], order: str = "C", *, copy: bool | None = None) -> Tensor:
-    """Return a view with another shape, or a copy where no strides can give one."""
-    return as_tensor(x).reshape(shape, order=order, copy=copy)
-
-
-@overrides(np.ravel)
-def ravel(x: Any, /, order: str = "C") -> Tensor:
-    """Return the elements on one axis; as a view if they are contiguous."""
-    return asarray(x).ravel(order)
-
-
-@overrides(np.transpose)
-def transpose(x: Any, /, axes: Sequence[int] | None = None) -> Tensor:
-    """Return a view with the axes in another order; reversed by default."""
-    return as_tensor(x).transpose(axes)
-
-
-@overrides(np.swapaxes)
-def swapaxes(x: Any, /, axis1: int, axis2: int) -> Tensor:
-    """Return a view with two axes exchanged."""
-    return asarray(x).swapaxes(axis1, axis2)
-
-
-@overrides(np.squeeze)
-def squeeze(x: Any, /, axis: int | tuple[int, ...] | None = None) -> Tensor:
-    """Return a view without some or all of the axes of length 1."""
-    return as_tensor(x).squeeze(axis)
+OVERRIDES.update({getattr(np, ours.__name__): ours for ours in (ravel, reshape, squeeze, swapaxes, transpose)})
+if hasattr(np, "unstack"):  # from NumPy 2.1
+    OVERRIDES[np.unstack] = unstack
+diagonal: GivesTensor = through_numpy(np.diagonal, parts.diagonal)
+split: Callable[..., list[Tensor]] = through_numpy(np.split, parts.split)
+array_split: Callable[..., list[Tensor]] = through_numpy(np.array_split, parts.array_split)
 
 
 @templated(1)
@@ -101,18 +86,6 @@ def moveaxis(x: Any, /, source: int | Sequence[int], destination: int | Sequence
     return _moved(asarray(x), source, destination)
 
 
-def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tensor, ...]:
-    """Return a view for each position on an axis."""
-    tensor = asarray(x)
-    if not tensor.ndim:
-        raise ValueError("unstack: the tensor must have at least one axis")
-    return tuple(_moved(tensor, axis, 0))
-
-
-if hasattr(np, "unstack"):  # from NumPy 2.1
-    OVERRIDES[np.unstack] = unstack
-
-
 def broadcast_arrays(*arrays: Any) -> tuple[Tensor, ...]:
     """Return views of one shape. Those that repeat elements are read-only."""
     tensors = [asarray(x) for x in arrays]
@@ -120,34 +93,5 @@ def broadcast_arrays(*arrays: Any) -> tuple[Tensor, ...]:
     return tuple(x if x.shape == shape else broadcast_to(x, shape) for x in tensors)
 
 
-def _at_least(ndim: int, arrays: tuple[Any, ...]) -> Any:
-    if len(arrays) != 1:
-        return tuple([_at_least(ndim, (x,)) for x in arrays])
-    x = asarray(arrays[0])
-    return x if x.ndim >= ndim else x[(None,) * (ndim - x.ndim)]
-
-
-def atleast_1d(*arrays: Any) -> Any:
-    """Return each argument with at least one axis; as a tuple, if there are several."""
-    return _at_least(1, arrays)
-
-
-def atleast_2d(*arrays: Any) -> Any:
-    """Return each argument with at least two axes, the new ones first; as a tuple, if there are several."""
-    return _at_least(2, arrays)
-
-
-def _on_tensors_only(function: Callable[..., Any]) -> Callable[..., Any]:
-    """NumPy gives a view of an ndarray among the arguments, where ours would copy it."""
-
-    def override(*arrays: Any) -> Any:
-        for x in arrays:
-            if not isinstance(x, Tensor):
-                return DECLINED
-        return function(*arrays)
-
-    return override
-
-
 for _function in (broadcast_arrays, atleast_1d, atleast_2d):
-    OVERRIDES[getattr(np, _function.__name__)] = _on_tensors_only(_function)
+    OVERRIDES[getattr(np, _function.__name__)] = on_tensors_only(_function)

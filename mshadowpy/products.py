@@ -20,7 +20,7 @@ from mshadowpy._delegation import (
     through_numpy,
 )
 from mshadowpy._storage.device import is_host
-from mshadowpy._tensor.matmul import dot
+from mshadowpy._tensor.matmul import dot, inner_of, vdot_of, vecdot_of
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.manipulation import moveaxis
 
@@ -30,10 +30,10 @@ __all__ = ["cross", "dot", "einsum", "inner", "kron", "matmul", "outer", "tensor
 MIN_LAZY_EINSUM = 1 << 13
 
 cross: GivesTensor = through_numpy(np.cross)
-inner: GivesTensor = through_numpy(np.inner)
+inner: GivesTensor = through_numpy(np.inner, inner_of)
 kron: GivesTensor = through_numpy(np.kron)
-trace: GivesTensor = through_numpy(np.trace)
-vdot: GivesTensor = through_numpy(np.vdot)
+trace: GivesTensor = through_numpy(np.trace, Tensor.trace)
+vdot: GivesTensor = through_numpy(np.vdot, vdot_of)
 
 
 def _is_on_gpu(x: Any) -> bool:
@@ -82,14 +82,9 @@ def outer(a: Any, /, b: Any, out: Any = None) -> Tensor | Declined:
 @partly_overrides(np.vecdot, np.linalg.vecdot)
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, **others: Any) -> Tensor | Declined:
     """Return the dot products of vectors along an axis, of which the first is conjugated."""
-    if others or not (is_real_float(x1) and is_real_float(x2) and x1.ndim and x2.ndim):
+    if others or not (isinstance(x1, Tensor) and isinstance(x2, Tensor) and x1.ndim and x2.ndim):
         return DECLINED
-    if axis != -1:
-        x1, x2 = moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)
-    if x1.shape[-1] != x2.shape[-1]:
-        raise ValueError(f"vecdot: the vectors have {x1.shape[-1]} and {x2.shape[-1]} elements")
-    products: Tensor = x1 * x2
-    return products.sum(-1)
+    return vecdot_of(x1, x2) if axis == -1 else vecdot_of(moveaxis(x1, axis, -1), moveaxis(x2, axis, -1))
 
 
 # An operand's rank; its permutation, unless its axes are in order; and the index that adds those it lacks, if any.

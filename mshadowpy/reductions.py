@@ -10,6 +10,7 @@ from mshadowpy._delegation import DECLINED, Declined, as_method, overrides, part
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.elementwise import where as select
 from mshadowpy._tensor.tensor import Tensor
+from mshadowpy._tensor.trifles import count_nonzero
 from mshadowpy.elementwise import subtract
 
 __all__ = [
@@ -19,7 +20,7 @@ __all__ = [
 
 Axes: TypeAlias = int | tuple[int, ...] | None
 
-_BOOL = np.dtype(bool)
+overrides(np.count_nonzero)(count_nonzero)
 
 
 @overrides(np.sum)
@@ -148,12 +149,6 @@ def argmax(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: boo
 def argmin(x: Any, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Tensor:
     """Return the position of the first least element, or of the first NaN."""
     return asarray(x).argmin(axis, out, keepdims=keepdims)
-
-
-@overrides(np.count_nonzero)
-def count_nonzero(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """Return how many elements over axes are not zero."""
-    return asarray(x).astype(_BOOL, "K", "unsafe", True, False).sum(axis, None, None, keepdims)
 
 
 @partly_overrides(np.ptp)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mshadowpy._delegation import GivesTensor, GivesTensors, call_for_tensor, through_numpy
-from mshadowpy._tensor.fallback import undispatched
 from mshadowpy._tensor.tensor import Tensor
 
 __all__ = [
@@ -17,18 +16,18 @@ __all__ = [
     "unique_inverse", "unique_values",
 ]  # fmt: skip
 
-argpartition: GivesTensor = through_numpy(np.argpartition)
+argpartition: GivesTensor = through_numpy(np.argpartition, Tensor.argpartition)
 argwhere: GivesTensor = through_numpy(np.argwhere)
 bincount: GivesTensor = through_numpy(np.bincount)
 flatnonzero: GivesTensor = through_numpy(np.flatnonzero)
 histogram: GivesTensors = through_numpy(np.histogram)
 isin: GivesTensor = through_numpy(np.isin)
 median: GivesTensor = through_numpy(np.median)
-nonzero: GivesTensors = through_numpy(np.nonzero)
+nonzero: GivesTensors = through_numpy(np.nonzero, Tensor.nonzero)
 partition: GivesTensor = through_numpy(np.partition)
 percentile: GivesTensor = through_numpy(np.percentile)
 quantile: GivesTensor = through_numpy(np.quantile)
-searchsorted: GivesTensor = through_numpy(np.searchsorted)
+searchsorted: GivesTensor = through_numpy(np.searchsorted, Tensor.searchsorted)
 unique: Callable[..., Any] = through_numpy(np.unique)
 unique_all: Callable[..., Any] = through_numpy(np.unique_all)
 unique_counts: Callable[..., Any] = through_numpy(np.unique_counts)
@@ -40,7 +39,8 @@ def unique_values(x: Any, /) -> Tensor:
     return call_for_tensor(np.unique, x, equal_nan=False)
 
 
-_sort, _argsort = undispatched(np.sort), undispatched(np.argsort)
+_sort: GivesTensor = through_numpy(np.sort)
+_argsort: GivesTensor = through_numpy(np.argsort, Tensor.argsort)
 
 
 def _sort_down(x: Any, axis: int | None, kind: Any) -> Any:
@@ -59,11 +59,13 @@ def sort(
 
     Only zeros of both signs can show whether a sort is stable, so by default it is the fastest instead.
     """
-    return call_for_tensor(_sort_down if descending else _sort, x, axis, kind or ("stable" if stable else None))
+    kind = kind or ("stable" if stable else None)
+    return call_for_tensor(_sort_down, x, axis, kind) if descending else _sort(x, axis, kind)
 
 
 def argsort(
     x: Any, /, axis: int | None = -1, kind: Any = None, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
     """Return the positions that sort along an axis. Ties keep their order, unless `stable` is false."""
-    return call_for_tensor(_argsort_down if descending else _argsort, x, axis, kind or ("stable" if stable else None))
+    kind = kind or ("stable" if stable else None)
+    return call_for_tensor(_argsort_down, x, axis, kind) if descending else _argsort(x, axis, kind)

@@ -22,6 +22,7 @@ def resident_bytes(field: str = "VmRSS") -> int:
 
 def _rise(step: Callable[[int], object], warm: int, count: int) -> int:
     """The growth of the process over `count` steps, after `warm` others have filled the caches."""
+    ms.exp(ms.ones(1)).eval()  # loads LLVM, which the background might otherwise do while the steps are measured
     for number in range(warm):
         step(number)
     before = resident_bytes()

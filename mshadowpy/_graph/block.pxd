@@ -147,6 +147,11 @@ cdef inline bint points_to_view(PyObject* candidate) noexcept:
     return kind != <PyTypeObject*>float and kind != <PyTypeObject*>int and derives_from_view(kind)
 
 
+cdef inline bint is_array(PyObject* candidate) noexcept:
+    """Say whether this is a tensor that stands for an ndarray, and not for a scalar."""
+    return points_to_view(candidate) and not (<View>candidate).flags & VALUE
+
+
 cdef inline void add_to(int* field, int change) noexcept:
     """For `+=` on a field, Cython would take a reference to its object."""
     field[0] += change

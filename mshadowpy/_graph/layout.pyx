@@ -231,15 +231,15 @@ cdef Layout copy_layout(Layout source, DType dtype, object order):
     cdef int axes[MAX_DIMS]
     cdef int axis, position = 0
     if order is not None and order != "K":
-        if order not in ("A", "C", "F", "k", "a", "c", "f"):
-            raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
-        order = order.upper()
-        if order == "F" or (order == "A" and source.f_contiguous and not source.c_contiguous):
-            for axis in range(source.ndim):
-                axes[axis] = source.ndim - 1 - axis
-            return dense_layout(dtype, source.ndim, source.shape, axes)
-        if order != "K":
+        if order != "C" and order != "A" and order != "F":
+            if order not in ("k", "a", "c", "f"):
+                raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+            return copy_layout(source, dtype, order.upper())
+        if order == "C" or (order == "A" and (source.c_contiguous or not source.f_contiguous)):
             return dense_layout(dtype, source.ndim, source.shape, NULL)
+        for axis in range(source.ndim):
+            axes[axis] = source.ndim - 1 - axis
+        return dense_layout(dtype, source.ndim, source.shape, axes)
     if source.c_contiguous:
         return dense_layout(dtype, source.ndim, source.shape, NULL)
     for axis in range(source.ndim):

@@ -1,7 +1,7 @@
 """Routines that move a tile between any strides, and that write out an index. Operands: the source, the target."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from mshadowpy._runtime.routine cimport Call, Operand, tile_routine
 from mshadowpy._storage.system cimport LINE_BYTES, magnitude
@@ -74,6 +74,9 @@ cdef inline void copy_words(word* kind, Operand source, Operand target, Py_ssize
         read, write = source.data + row * source.row_stride, target.data + row * target.row_stride
         if source.col_stride == 0 and target.col_stride == sizeof(word):
             memcpy(&item, read, sizeof(word))
+            if cols * sizeof(word) > SHORT_ROW_BYTES and memcmp(read, read + 1, sizeof(word) - 1) == 0:
+                memset(write, read[0], cols * sizeof(word))  # which has the widest stores that the processor has
+                continue
             for col in range(cols):
                 memcpy(write + col * sizeof(word), &item, sizeof(word))
         elif source.col_stride == -<Py_ssize_t>sizeof(word) and target.col_stride == sizeof(word):

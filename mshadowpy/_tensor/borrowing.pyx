@@ -5,8 +5,9 @@ from cpython.object cimport PyObject
 
 from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, Block, View, add_to, hold, let_go, reachable_readers
 from mshadowpy._graph.form cimport DISCARDED
+from mshadowpy._graph.layout cimport Layout
 from mshadowpy._runtime.arrays cimport array_at
-from mshadowpy._tensor.convert cimport export, shows_live_tensor, wrap
+from mshadowpy._tensor.convert cimport array_layout, export, shows_live_tensor, wrap
 from mshadowpy._tensor.evaluate cimport store_readers, writable
 
 cnp.import_array()
@@ -167,12 +168,21 @@ cdef void give_back(Loan* newest, Loan* outer) noexcept:
         loan = loan.older
 
 
+cdef inline bint is_all_of(PyObject* owner, char* data, Layout layout):
+    """Say whether an owner is an ndarray that only its block has, and that shows just these elements."""
+    if owner.ob_refcnt > 1 or not cnp.PyArray_CheckExact(<object>owner) or (<cnp.ndarray>owner).data != data:
+        return False
+    return cnp.PyArray_ISWRITEABLE(<cnp.ndarray>owner) and array_layout(<cnp.ndarray>owner) is layout
+
+
 cdef cnp.ndarray hand_over(View view):
     """Return an ordinary ndarray for a result."""
     cdef bint to_write = not view.flags & (READ_ONLY | PADDING_COPY)
     if view.block.owner == NULL:
         return export(view, to_write)
-    # With the owner as its base, results that are passed in again and again form no chain.
     cdef char* data = writable(view)
     view.block.writers += 1
+    if to_write and is_all_of(view.block.owner, data, view.layout) and view.block.handles == 1:
+        return <cnp.ndarray>view.block.owner
+    # With the owner as its base, results that are passed in again and again form no chain.
     return array_at(data, view.layout, to_write, <object>view.block.owner)

@@ -8,45 +8,49 @@ cimport cython
 cimport numpy as cnp
 from cpython.pyport cimport PY_SSIZE_T_MAX
 
-from mshadowpy._graph.block cimport Block, View, is_foreign, new_block, new_view
+from mshadowpy._graph.block cimport Block, View, is_foreign, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, get_layout, parse_shape
 from mshadowpy._ops.dtypes cimport FLOAT32, DType, dtype_at, to_dtype
-from mshadowpy._runtime.accelerator cimport PINNED, find_place, pin
+from mshadowpy._runtime.accelerator cimport find_place
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport as_view, copy_view, export, lazy_copy, transfer
+from mshadowpy._storage.padding cimport pitch_bytes
+from mshadowpy._tensor.convert cimport as_view, block_at, copy_view, export, lazy_copy, transfer
 from mshadowpy._tensor.evaluate cimport keep_budget
 from mshadowpy._tensor.placement cimport move, on_host
 from mshadowpy._tensor.records cimport load_record
 from mshadowpy._tensor.tensor cimport Tensor
 from mshadowpy._tensor.write cimport beside, fit_value, write_value
 
-from mshadowpy._storage.padding import pitch_bytes
+from mshadowpy._tensor.interception import set_container_type
 
 cnp.import_array()
 
+cdef Py_ssize_t no_elements = 0
+cdef Layout SHAPELESS = get_layout(dtype_at(FLOAT32), 1, &no_elements, &dtype_at(FLOAT32).itemsize)
 
-cdef View new_storage(object shape, DType dtype, bint pad, int place):
+
+cdef View storage_like(Layout model, bint pad, int place):
     """A view of a new block that has no memory yet, unless it is pinned."""
-    cdef Py_ssize_t extents[MAX_DIMS]
     cdef Py_ssize_t strides[MAX_DIMS]
-    cdef int axis, ndim = parse_shape(shape, extents)
-    dense_layout(dtype, ndim, extents, NULL)  # refuses a negative or overflowing shape
-    row_bytes = dtype.itemsize * (extents[ndim - 1] if ndim else 1)
-    pitch = pitch_bytes(row_bytes) if pad else row_bytes
-    size_bytes = pitch
+    cdef int axis, ndim = model.ndim
+    cdef size_t row_bytes = model.dtype.itemsize * (model.shape[ndim - 1] if ndim else 1)
+    cdef size_t pitch = pitch_bytes(row_bytes) if pad else row_bytes, size_bytes = pitch, count
     for axis in range(ndim - 1, -1, -1):
-        strides[axis] = dtype.itemsize if axis == ndim - 1 else size_bytes
-        size_bytes *= 1 if axis == ndim - 1 else extents[axis]
-        if size_bytes > PY_SSIZE_T_MAX:
-            raise ValueError(f"shape {shape} of {dtype.descr} is too big for any memory")
-    cdef Block block = new_block(size_bytes)
-    if place == PINNED:
-        pin(block)
-    else:
-        block.device = place
+        strides[axis] = model.dtype.itemsize if axis == ndim - 1 else size_bytes
+        count = 1 if axis == ndim - 1 else model.shape[axis]
+        if <double>size_bytes * count >= <double>PY_SSIZE_T_MAX:
+            raise ValueError(f"shape {model.shape_tuple()} of {model.dtype.descr} is too big for any memory")
+        size_bytes *= count
+    cdef Block block = block_at(place, size_bytes)
     if ndim > 1:
         block.row_bytes, block.pitch_bytes = row_bytes, pitch
-    return new_view(block, get_layout(dtype, ndim, extents, strides), 0, 0)
+    return new_view(block, get_layout(model.dtype, ndim, model.shape, strides), 0, 0)
+
+
+cdef View new_storage(object shape, DType dtype, bint pad, int place):
+    cdef Py_ssize_t extents[MAX_DIMS]
+    cdef int ndim = parse_shape(shape, extents)
+    return storage_like(dense_layout(dtype, ndim, extents, NULL), pad, place)
 
 
 cdef Layout with_rows(Layout layout, Py_ssize_t rows):
@@ -57,7 +61,7 @@ cdef Layout with_rows(Layout layout, Py_ssize_t rows):
     return get_layout(layout.dtype, layout.ndim, shape, layout.strides)
 
 
-cdef bint is_array(object value):
+cdef bint has_dtype(object value):
     return isinstance(value, View) or cnp.PyArray_Check(value)
 
 
@@ -83,23 +87,27 @@ cdef class TensorContainer(Tensor):
     cdef Py_ssize_t reserved_rows  # for when that row also sets the size of a row
 
     def __cinit__(self):
-        self.become(new_storage(0, dtype_at(FLOAT32), False, HOST))
+        self.rebind(block_at(HOST, 0), SHAPELESS, 0)
 
     def __init__(self, shape=(0,), init=None, *, dtype=None, pad=True, device=None):
         cdef int origin = (<View>init).block.device if isinstance(init, View) else HOST
         cdef int place = origin if device is None else find_place(device)
         if origin != HOST:
             init = transfer(<View>init, place)
-        if dtype is None and is_array(init):
+        if dtype is None and has_dtype(init):
             dtype = init.dtype.newbyteorder("=") if not init.dtype.isnative else init.dtype
         cdef View storage = new_storage(shape, dtype_at(FLOAT32) if dtype is None else to_dtype(dtype), pad, place)
+        self.start(storage, init, pad, place)
+        self.dtype_known = dtype is not None or storage.layout.size > 0
+
+    cdef int start(self, View storage, object init, bint pad, int place) except -1:
         if init is not None:
             keep_budget()
             write_value(storage, init, False)
         self.become(storage)
         self.place = place
         self.pad_next = self.padded = pad
-        self.dtype_known = dtype is not None or storage.layout.size > 0
+        return 0
 
     cdef void become(self, View storage) noexcept:
         self.rebind(storage.block, storage.layout, 0)
@@ -199,7 +207,7 @@ cdef class TensorContainer(Tensor):
         if not self.dtype_known or source.layout.dtype is dtype:
             return source
         given = source.layout.dtype.descr
-        if not is_array(rows) and not isinstance(rows, np.generic):
+        if not has_dtype(rows) and not isinstance(rows, np.generic):
             if source.layout.size == 0 or (given.kind in "iu" and dtype.kind in b"iu"):
                 return as_view(rows, dtype)
         if not np.can_cast(given, np.float32 if dtype.kind == c'f' else dtype.descr, "same_kind"):
@@ -244,7 +252,10 @@ cdef class TensorContainer(Tensor):
 
     def copy(self, order="C"):
         """Return a container with the same contents and padding."""
-        return _restore(type(self), self, self.pad_next, self.device)
+        cdef TensorContainer twin = TensorContainer.__new__(type(self))
+        twin.start(storage_like(self.layout, self.pad_next, self.place), self, self.pad_next, self.place)
+        twin.dtype_known = True
+        return twin
 
     def to_device(self, device, /, *, stream=None):
         """Return this container if it is on `device`, and else one there with the same contents and padding."""
@@ -268,3 +279,6 @@ cdef class TensorContainer(Tensor):
     def __reduce_ex__(self, protocol):
         arguments = type(self), export(on_host(self), False), self.pad_next, self.device
         return _restore, arguments, getattr(self, "__dict__", None)
+
+
+set_container_type(TensorContainer)

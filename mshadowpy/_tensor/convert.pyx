@@ -11,12 +11,12 @@ from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport (
-    READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_view, is_whole, new_block, new_view, own
+    READ_ONLY, VALUE, Block, View, is_array, is_foreign, is_pending, is_whole, new_block, new_view, own
 )
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, view_of
 from mshadowpy._graph.shortcuts cimport learn_unary, quick_unary
-from mshadowpy._ops.dtypes cimport COMPLEX64, FLOAT32, DType, dtype_at, find_dtype, to_dtype
+from mshadowpy._ops.dtypes cimport COMPLEX64, DTYPE_COUNT, FLOAT32, DType, dtype_at, find_dtype, to_dtype
 from mshadowpy._ops.loops cimport cast_loop
 from mshadowpy._runtime.accelerator cimport PINNED, Accelerator, find_place, pin, place_of
 from mshadowpy._runtime.arrays cimport array_at
@@ -25,6 +25,11 @@ from mshadowpy._storage.memory cimport HOST, device_at
 from mshadowpy._tensor.evaluate cimport exclusive, keep_budget, keep_cap, readable, resident, store, writable
 
 cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(const void* data, cnp.dtype descr, void* base)
+
+cdef list holders = [None] * DTYPE_COUNT  # by dtype: an ndarray with no axes, through which NumPy reads an element
 
 
 cdef Layout array_layout(cnp.ndarray array):
@@ -73,6 +78,18 @@ cdef cnp.ndarray show(View view, char* data, bint to_write):
     return array_at(data, view.layout, to_write, base)
 
 
+cdef object scalar_at(const char* element, DType dtype):
+    return PyArray_Scalar(element, dtype.descr, NULL)
+
+
+cdef object number_at(const char* element, DType dtype):
+    if holders[dtype.code] is None:
+        holders[dtype.code] = np.empty((), dtype.descr)
+    cdef cnp.ndarray holder = <cnp.ndarray>holders[dtype.code]
+    memcpy(holder.data, element, dtype.itemsize)
+    return cnp.PyArray_GETITEM(holder, holder.data)
+
+
 cdef bint shows_live_tensor(object array):
     """Say whether an ndarray's memory is that of a tensor which a program may still use."""
     while cnp.PyArray_Check(array) or type(array) is memoryview:
@@ -80,13 +97,17 @@ cdef bint shows_live_tensor(object array):
     return type(array) is Export and (<Export>array).block.handles > 1
 
 
-cdef View empty_view(Layout layout, int place=HOST):
-    cdef Block block = new_block(layout.size * layout.dtype.itemsize)
+cdef Block block_at(int place, Py_ssize_t size_bytes):
+    cdef Block block = new_block(size_bytes)
     if place == PINNED:
         pin(block)
     else:
         block.device = place
-    return new_view(block, layout, 0, 0)
+    return block
+
+
+cdef View empty_view(Layout layout, int place=HOST):
+    return new_view(block_at(place, layout.size * layout.dtype.itemsize), layout, 0, 0)
 
 
 cdef View pending_view(Block node):
@@ -229,7 +250,7 @@ def asarray(x, /, dtype=None, device=None, copy=None, *, order=None):
     """
     if device is not None:
         return asarray_at(x, dtype, device, copy, order)
-    if is_view(x) and dtype is None and copy is None and order is None and not (<View>x).flags & VALUE:
+    if is_array(<PyObject*>x) and dtype is None and copy is None and order is None:
         return x
     cdef DType wanted = None if dtype is None else to_dtype(dtype)
     cdef bint must_share = copy is not None and not copy
@@ -249,3 +270,7 @@ def asarray(x, /, dtype=None, device=None, copy=None, *, order=None):
     if fits and not copy and (must_share or view is x) and not view.flags & VALUE:
         return view
     return cast_view(view, wanted or layout.dtype, order)
+
+
+cdef View as_array(object source):
+    return <View>source if is_array(<PyObject*>source) else asarray(source)

@@ -11,7 +11,10 @@ from mshadowpy._ops.loops cimport cast_loop
 from mshadowpy._runtime.accelerator cimport PINNED, find_place
 from mshadowpy._storage.memory cimport HOST
 from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view, pending_view, transfer
-from mshadowpy._tensor.write cimport fit_value
+from mshadowpy._tensor.parts cimport diagonal_of
+from mshadowpy._tensor.write cimport fit_value, write_value
+
+from mshadowpy._tensor.parts import diagonal
 
 
 cdef inline int place_for(object device, object model) except -2:
@@ -103,3 +106,15 @@ def positions(Py_ssize_t length, device=None):
     """Return 0, 1, 2 and so on as a pending tensor, of int32 if that holds them: it converts to floats fastest."""
     cdef int place = place_for(device, None)
     return pending_view(index_node(length, INT32 if length <= INT32_MAX else INT64, HOST if place == PINNED else place))
+
+
+def diag_of(View v not None, k=0):
+    """`np.diag` of a tensor."""
+    if type(k) is not int or not 1 <= v.layout.ndim <= 2:
+        return NotImplemented
+    if v.layout.ndim == 2:
+        return diagonal(v, k)
+    side = v.layout.size + abs(k)
+    cdef View matrix = filled(new_layout((side, side), v.layout.dtype.descr, None), 0, v.block.device)
+    write_value(diagonal_of(matrix, k, 0, 1), v, False)
+    return matrix

@@ -16,6 +16,7 @@ cdef Function function_for(object ufunc)  # None if it cannot be part of a pass
 
 # These return None where NumPy must do the work.
 cdef View build(Function function, PyObject** operands, Layout layout)  # lazy even if an operand is foreign
+cdef object call_plainly(Function function, PyObject** arguments, Py_ssize_t count, PyObject* names)
 cdef object apply_any(Function function, PyObject** operands)
 cdef object apply_into(View target, Function function, PyObject** operands, View temporary)
 

@@ -18,7 +18,7 @@ from mshadowpy._tensor.evaluate cimport keep_cap, resident
 from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.rewrites cimport beyond_range_node, division_node, power_node
-from mshadowpy._tensor.vectorcall cimport PyVectorcall_NARGS, use_vectorcall
+from mshadowpy._tensor.vectorcall cimport PyVectorcall_NARGS, as_keywords, as_tuple, use_vectorcall
 from mshadowpy._tensor.write cimport check_writable, write_node
 
 from mshadowpy._ops.dtypes import as_code
@@ -65,14 +65,10 @@ cdef class Function(Operation):
             raise TypeError(f"{self.name} takes 2 operands, and got 1")
         if type(out) is tuple and len(<tuple>out) == 1:
             out = (<tuple>out)[0]
-        result = None
         if dtype is None and where is True and casting is None and order is None:
-            if out is None:
-                result = apply(self, operands)
-            elif isinstance(out, View):
-                result = apply_into(<View>out, self, operands, None)
-        if result is not None:
-            return result
+            result = apply_to_out(self, operands, out)
+            if result is not None:
+                return result
         mask = None if where is True else where
         given = {"out": out, "dtype": dtype, "casting": casting, "order": order, "where": mask}
         keywords = {name: value for name, value in given.items() if value is not None}
@@ -89,15 +85,36 @@ cdef class Function(Operation):
         return f"<mshadowpy function {self.name!r}>"
 
 
+cdef object apply_to_out(Function function, PyObject** operands, object out):
+    if type(out) is tuple and len(<tuple>out) == 1:
+        out = (<tuple>out)[0]
+    if out is None:
+        return apply(function, operands)
+    target = wrap(out, True) if cnp.PyArray_CheckExact(out) else out
+    return out if is_view(target) and apply_into(<View>target, function, operands, None) is not None else None
+
+
+cdef object call_plainly(Function function, PyObject** arguments, Py_ssize_t count, PyObject* names):
+    """Take a call that has only the operands and perhaps `out`."""
+    if names == NULL and count == function.arity:
+        return apply(function, arguments)
+    if names == NULL:
+        has_out = count == function.arity + 1
+    else:
+        has_out = count == function.arity and len(<tuple>names) == 1 and (<tuple>names)[0] == "out"
+    if not has_out or function.arity == 3:
+        return None
+    return apply_to_out(function, arguments, <object>arguments[function.arity])
+
+
 cdef object call_function(PyObject* function, PyObject** arguments, size_t flagged_count, PyObject* names):
     """The interpreter's way in. The usual call builds no tuple; any other goes on to `__call__`."""
-    cdef Py_ssize_t at, count = PyVectorcall_NARGS(flagged_count)
-    result = apply(<Function>function, arguments) if names == NULL and count == (<Function>function).arity else None
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
+    result = call_plainly(<Function>function, arguments, count, names)
     if result is not None:
         return result
-    keywords = {name: <object>arguments[count + at] for at, name in enumerate(<tuple>names)} if names else None
-    return call_slot(function, tuple([<object>arguments[at] for at in range(count)]),
-                     <PyObject*>keywords if names else NULL)
+    keywords = as_keywords(arguments + count, names)
+    return call_slot(function, as_tuple(arguments, count), <PyObject*>keywords if names else NULL)
 
 
 cdef Function register(str name, int arity, object ufunc, object eager):

@@ -5,7 +5,7 @@ import functools
 cimport cython
 from cpython.object cimport PyObject
 
-from mshadowpy._graph.block cimport VALUE, View, points_to_view
+from mshadowpy._graph.block cimport is_array
 from mshadowpy._tensor.vectorcall cimport PyObject_Vectorcall, PyVectorcall_NARGS, use_vectorcall
 
 
@@ -33,6 +33,6 @@ cdef class Forwarder:
 
 
 cdef object forward(Forwarder self, PyObject** arguments, size_t flagged_count, PyObject* names):
-    if PyVectorcall_NARGS(flagged_count) and points_to_view(arguments[0]) and not (<View>arguments[0]).flags & VALUE:
+    if PyVectorcall_NARGS(flagged_count) and is_array(arguments[0]):
         return PyObject_Vectorcall(self.method, arguments, flagged_count, names)
     return PyObject_Vectorcall(self.function, arguments, flagged_count, names)

@@ -9,9 +9,8 @@ cimport numpy as cnp
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport Py_TYPE, PyObject
-from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.tuple cimport PyTuple_New
 
 from mshadowpy._graph.block cimport VALUE, View, is_pending, is_view, points_to_view, spares, view_balance
 from mshadowpy._storage.memory cimport HOST
@@ -19,7 +18,9 @@ from mshadowpy._tensor.borrowing cimport Loan, borrow, end_loans, hand_over, loa
 from mshadowpy._tensor.evaluate cimport store, store_views
 from mshadowpy._tensor.fallback cimport to_numpy
 from mshadowpy._tensor.mode cimport current_call, set_current_call
-from mshadowpy._tensor.vectorcall cimport PyObject_Vectorcall, PyVectorcall_NARGS, use_vectorcall
+from mshadowpy._tensor.vectorcall cimport (
+    PyObject_Vectorcall, PyVectorcall_NARGS, Vectorcall, call_unpacked, set_new_item, total_count, use_vectorcall
+)
 
 cnp.import_array()
 
@@ -31,6 +32,7 @@ cdef extern from "Python.h":
     bint has_attributes "ms_has_attributes"(object value)
 
 cdef enum:
+    FEW_ARGUMENTS = 8
     FEW_RESULTS = 16
     MAX_DEPTH = 32  # of the containers and objects that are searched for tensors
 
@@ -41,11 +43,6 @@ cdef inline bint may_hold_tensors(object value, bint objects) noexcept:
     if type(value) is float or cnp.PyArray_CheckExact(value):
         return False
     return isinstance(value, (tuple, list, dict)) or is_view(value) or (objects and has_attributes(value))
-
-
-cdef inline void set_new_item(tuple items, Py_ssize_t position, object item) noexcept:
-    Py_INCREF(item)
-    PyTuple_SET_ITEM(items, position, item)
 
 
 cdef bint are_distinct_views(object sequence) noexcept:
@@ -190,11 +187,14 @@ cdef class Call:
 cdef object call_fused(Fused fused, PyObject** arguments, size_t flagged_count, PyObject* names):
     """Call a function with tensors in the place of its ndarray arguments."""
     cdef Py_ssize_t position, positional = PyVectorcall_NARGS(flagged_count)
-    cdef Py_ssize_t count = positional + (len(<tuple>names) if names else 0), views = view_balance()
+    cdef Py_ssize_t count = total_count(flagged_count, names), views = view_balance()
     cdef Call call = Call.__new__(Call)
     cdef PyObject* outer = current_call()
     cdef Loan* loan
-    cdef Loan* room = <Loan*>PyMem_Malloc(count * (sizeof(Loan) + sizeof(PyObject*)))
+    cdef Loan usual_room[2 * FEW_ARGUMENTS]
+    cdef Loan* room = usual_room
+    if count > FEW_ARGUMENTS:
+        room = <Loan*>PyMem_Malloc(count * (sizeof(Loan) + sizeof(PyObject*)))
     if room == NULL:
         raise MemoryError()
     cdef PyObject** lent = <PyObject**>(room + count)
@@ -215,7 +215,8 @@ cdef object call_fused(Fused fused, PyObject** arguments, size_t flagged_count, 
         try:
             end_loans(call.loans, call.outer_loans)
         finally:
-            PyMem_Free(room)
+            if room != usual_room:
+                PyMem_Free(room)
 
 
 @cython.final
@@ -233,8 +234,7 @@ cdef class Fused:
         functools.update_wrapper(self, function, updated=("__dict__",) if type(function) is types.FunctionType else ())
 
     def __call__(self, *arguments, **keywords):
-        cdef tuple names = tuple(keywords), everything = arguments + tuple(keywords.values())
-        return call_fused(self, PySequence_Fast_ITEMS(everything), len(arguments), <PyObject*>names if names else NULL)
+        return call_unpacked(<Vectorcall>call_fused, self, arguments, keywords)
 
     def __get__(self, instance, owner):
         binds = type(self.function) is types.FunctionType or type(self.function) is Fused

@@ -12,7 +12,7 @@ from mshadowpy._graph.block cimport VALUE, View
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout
 from mshadowpy._ops.dtypes cimport digit_value, is_small_int, pack_number
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport copy_view, empty_view
+from mshadowpy._tensor.convert cimport copy_view, empty_view, export, number_at, scalar_at
 from mshadowpy._tensor.evaluate cimport readable, writable
 from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.gather cimport try_gather
@@ -22,10 +22,6 @@ from mshadowpy._tensor.views cimport derive
 from mshadowpy._tensor.write cimport check_writable, write_value
 
 cnp.import_array()
-
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_Scalar(void* data, cnp.dtype descr, void* base)
-    int PyArray_Pack(cnp.dtype descr, void* place, object value) except -1
 
 cdef extern from "Python.h":
     ctypedef struct PySliceObject:
@@ -183,12 +179,31 @@ cdef object get_item(View source, object index):
         return finish(copy_view(value, value.layout))
     cdef char* element = readable(source) + selection.shift
     if in_fuse():
-        return PyArray_Scalar(element, source.layout.dtype.descr, NULL)
+        return scalar_at(element, source.layout.dtype)
     value = empty_view(dense_layout(source.layout.dtype, 0, NULL, NULL))
     value.block.ensure_memory()
     memcpy(value.block.data, element, source.layout.dtype.itemsize)
     value.flags = VALUE
     return value
+
+
+cdef object get_number(View source, tuple index):
+    """`source.item(*index)`, on the host."""
+    cdef Layout layout = source.layout
+    cdef Py_ssize_t flat, shift = 0
+    cdef int axis
+    cdef bint found = len(index) == layout.ndim or (not index and layout.size == 1)
+    if len(index) == 1 and is_small_int(<PyObject*>index[0]):
+        flat = digit_value(<PyObject*>index[0])
+        flat += layout.size if flat < 0 else 0
+        found = 0 <= flat < layout.size
+        for axis in range(layout.ndim - 1 if found else -1, -1, -1):
+            shift += flat % layout.shape[axis] * layout.strides[axis]
+            flat //= layout.shape[axis]
+    else:
+        for axis in range(len(index)):
+            found = found and add_index(layout, axis, <PyObject*>index[axis], &shift)
+    return number_at(readable(source) + shift, layout.dtype) if found else export(source, False).item(*index)
 
 
 cdef int set_item(View target, object index, object value, bint temporary, bint temporary_index) except -1:

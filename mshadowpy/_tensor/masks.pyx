@@ -8,9 +8,10 @@ from libc.string cimport memcpy
 from mshadowpy._graph.block cimport View, is_view
 from mshadowpy._graph.layout cimport Layout, dense_layout, same_shape
 from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL
+from mshadowpy._runtime.boxes cimport SMALL_COPY_BYTES
 from mshadowpy._runtime.copies cimport Pair, word
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport as_view, empty_view, wrap
+from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view, wrap
 from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
 from mshadowpy._tensor.evaluate cimport readable, writable
 from mshadowpy._tensor.fallback cimport to_numpy
@@ -103,9 +104,18 @@ cdef inline bint is_one_run(View view) noexcept:
     return view.layout.dtype.itemsize in (1, 2, 4, 8, 16)
 
 
+cdef inline View in_one_run(View view):
+    if view.layout.c_contiguous or view.layout.size * view.layout.dtype.itemsize > SMALL_COPY_BYTES:
+        return view
+    return copy_view(view, dense_layout(view.layout.dtype, view.layout.ndim, view.layout.shape, NULL))
+
+
 cdef View read_masked(View source, object mask):
     cdef View flags = as_mask(source, mask)
-    if flags is None or not is_one_run(source) or not is_one_run(flags):
+    if flags is None:
+        return None
+    source, flags = in_one_run(source), in_one_run(flags)
+    if not is_one_run(source) or not is_one_run(flags):
         return None
     readable(source)
     cdef Py_ssize_t count = count_true(<uint8_t*>readable(flags), flags.layout.size)

@@ -1,4 +1,4 @@
-"""Matrix products: a reduction for two vectors, a pending node for large matrices, and else computed at once."""
+"""Matrix products: a reduction where BLAS has none or would not pay, a pending node for large matrices, or at once."""
 
 import operator
 
@@ -10,16 +10,18 @@ from libc.string cimport memcpy
 from mshadowpy._graph.block cimport View, is_foreign, is_view
 from mshadowpy._graph.layout cimport Layout, dense_layout
 from mshadowpy._graph.nodes cimport product_node
-from mshadowpy._ops.dtypes cimport BFLOAT16, CLONGDOUBLE, FLOAT32, FLOAT64
+from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL, CLONGDOUBLE, FLOAT16, FLOAT32, FLOAT64, INT8, UINT64, dtype_at
 from mshadowpy._runtime.arrays cimport call_quietly
 from mshadowpy._runtime.loops cimport real
 from mshadowpy._storage.memory cimport HOST, refuse_mixed
-from mshadowpy._tensor.convert cimport empty_view, export, pending_view, wrap
+from mshadowpy._tensor.convert cimport cast_view, empty_view, export, pending_view, wrap
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport readable, store
 from mshadowpy._tensor.fallback cimport from_numpy, run_numpy
+from mshadowpy._tensor.indexing cimport get_item
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.reduce cimport fold
+from mshadowpy._tensor.views cimport ravel
 
 from mshadowpy._tensor.overrides import OVERRIDES
 
@@ -27,6 +29,7 @@ cnp.import_array()
 
 cdef enum:
     MIN_PENDING_BYTES = 1 << 16  # a smaller result costs no page faults, and little to copy
+    FEW_BOOLS = 1 << 15  # of more, NumPy reads too few to be beaten, since it stops at the first true pair
     TINY_PRODUCT = 1024  # multiplications, which then take less time than a call of BLAS through NumPy
 
 cdef struct Matrix:
@@ -75,6 +78,38 @@ cdef View tiny_product(View left, View right):
     return result
 
 
+cdef View sum_of_products(View left, View right, int axis, Layout layout=None):
+    """Over an axis of the products, which get `layout`. None for dtypes whose sums are NumPy's to work out."""
+    cdef int code = left.layout.dtype.code
+    if right.layout.dtype.code != code or code > FLOAT64:
+        return None
+    if code == BOOL and max(left.layout.size, right.layout.size) > FEW_BOOLS:
+        return None
+    if code != FLOAT16:
+        return fold(ADD, combine(MULTIPLY, left, right, None, layout), 1ULL << axis, False, code)
+    total = sum_of_products(cast_view(left, dtype_at(FLOAT32), None), cast_view(right, dtype_at(FLOAT32), None), axis)
+    return cast_view(total, left.layout.dtype, None)
+
+
+cdef View whole_product(View left, View right):
+    """Of integers, on which NumPy has only a scalar loop. The products run along the right factor's memory."""
+    cdef Layout second = right.layout
+    if second.ndim == 1:
+        return sum_of_products(left, right, 1)
+    left = get_item(left, (..., None))
+    if left.layout.ndim == 2:
+        return sum_of_products(left, right, 0)
+    cdef Py_ssize_t[3] shape = [left.layout.shape[0], second.shape[0], second.shape[1]]
+    cdef int[3] order = [0, 1 if second.c_ordered else 2, 2 if second.c_ordered else 1]
+    return sum_of_products(left, right, 1, dense_layout(second.dtype, 3, shape, order))
+
+
+cdef inline object settled(View result, View left, View right):
+    if is_foreign(left) or is_foreign(right):
+        store(result.block)
+    return finish(result)
+
+
 cdef object device_product(View left, View right):
     global on_device
     if left.block.device != right.block.device:
@@ -99,8 +134,10 @@ cdef object matmul(object a, object b):
     if first.shape[first.ndim - 1] != second.shape[0]:
         raise ValueError(f"matmul: inner sizes differ, {first.shape_tuple()} and {second.shape_tuple()}")
     cdef bint is_real = code == FLOAT32 or code == FLOAT64
-    if is_real and first.ndim == second.ndim == 1:
-        result = fold(ADD, combine(MULTIPLY, left, right), 1, False, code)
+    if first.ndim == second.ndim == 1:
+        result = sum_of_products(left, right, 0)
+    elif INT8 <= code <= UINT64:
+        result = whole_product(left, right)
     elif first.ndim == second.ndim == 2 and first.size and FLOAT32 <= code <= CLONGDOUBLE:
         if <double>first.shape[0] * second.shape[1] * first.dtype.itemsize >= MIN_PENDING_BYTES:
             result = pending_view(product_node(left, right))
@@ -108,9 +145,7 @@ cdef object matmul(object a, object b):
         if is_real and 0 < <double>first.size * (second.shape[1] if second.ndim == 2 else 1) <= TINY_PRODUCT:
             return tiny_product(left, right)
         return from_numpy(call_quietly(MATMUL, (export(left, False), export(right, False)), None))
-    if is_foreign(left) or is_foreign(right):
-        store(result.block)
-    return finish(result)
+    return settled(result, left, right)
 
 
 def dot(a, b, out=None):
@@ -123,6 +158,33 @@ def dot(a, b, out=None):
             if 1 <= left.layout.ndim <= 2 and 1 <= right.layout.ndim <= 2:
                 return matmul(left, right)
     return run_numpy(np.dot, (a, b), None if out is None else {"out": out}, True)
+
+
+def inner_of(View a not None, b, /):
+    """`np.inner` of a tensor."""
+    return dot(a, b) if is_view(b) and a.layout.ndim == 1 == (<View>b).layout.ndim else NotImplemented
+
+
+def vdot_of(View a not None, b, /):
+    """`np.vdot` of a tensor."""
+    if not is_view(b) or a.layout.dtype.kind == c'c' or a.layout.size != (<View>b).layout.size:
+        return NotImplemented
+    return dot(a if a.layout.ndim == 1 else ravel(a, None), b if (<View>b).layout.ndim == 1 else ravel(b, None))
+
+
+def vecdot_of(View a not None, View b not None, /):
+    """`np.vecdot` of two tensors, along their last axes."""
+    cdef Layout first = a.layout, second = b.layout
+    if first.shape[first.ndim - 1] != second.shape[second.ndim - 1]:
+        raise ValueError(f"vecdot: the vectors have {first.shape[first.ndim - 1]} and "
+                         f"{second.shape[second.ndim - 1]} elements")
+    cdef View left = a, right = b
+    if first.dtype.code == FLOAT32 and second.dtype.code == FLOAT64:
+        left = cast_view(a, second.dtype, None)
+    elif first.dtype.code == FLOAT64 and second.dtype.code == FLOAT32:
+        right = cast_view(b, first.dtype, None)
+    cdef View result = sum_of_products(left, right, max(first.ndim, second.ndim) - 1)
+    return NotImplemented if result is None else settled(result, a, b)
 
 
 OVERRIDES[np.dot] = dot

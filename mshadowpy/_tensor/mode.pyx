@@ -1,16 +1,11 @@
 """Whether the running code is NumPy code under @fuse, where a scalar is NumPy's own."""
 
-cimport numpy as cnp
 from cpython.object cimport PyObject
 
 from mshadowpy._graph.block cimport VALUE, View
 from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.convert cimport scalar_at
 from mshadowpy._tensor.evaluate cimport readable
-
-cnp.import_array()
-
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_Scalar(void* data, cnp.dtype descr, void* base)
 
 cdef extern from "pythread.h":
     ctypedef struct Py_tss_t
@@ -40,6 +35,6 @@ cdef object finish(View result):
     if result.layout.ndim:
         return result
     if in_fuse() and result.block.device == HOST:
-        return PyArray_Scalar(readable(result), result.layout.dtype.descr, NULL)
+        return scalar_at(readable(result), result.layout.dtype)
     result.flags = VALUE
     return result

@@ -18,10 +18,12 @@ from mshadowpy._graph.layout cimport copy_layout
 from mshadowpy._ops.dtypes cimport DType, held_dtype
 from mshadowpy._tensor.arithmetic cimport Arithmetic
 from mshadowpy._tensor.convert cimport cast_view, empty_view, export
+from mshadowpy._tensor.creation cimport filled
 from mshadowpy._tensor.evaluate cimport keep_budget, store
 from mshadowpy._tensor.fallback cimport run_numpy, to_numpy
-from mshadowpy._tensor.indexing cimport get_item, set_item
+from mshadowpy._tensor.indexing cimport get_item, get_number, set_item
 from mshadowpy._tensor.mode cimport finish, in_fuse
+from mshadowpy._tensor.parts cimport diagonal_of
 from mshadowpy._tensor.placement cimport device_of, move, on_host
 from mshadowpy._tensor.protocols cimport array_function, array_ufunc_method
 from mshadowpy._tensor.records cimport load_record, save_record
@@ -33,7 +35,7 @@ from mshadowpy._tensor.views cimport (
 from mshadowpy._tensor.write cimport check_writable, write_value
 
 from mshadowpy._graph.block import set_view_type
-from mshadowpy._tensor import interchange, records
+from mshadowpy._tensor import interchange, parts, records
 from mshadowpy._tensor.elementwise import clip, get_function
 from mshadowpy._tensor.fuse import is_fused_code
 from mshadowpy._tensor.matmul import dot
@@ -183,8 +185,7 @@ cdef class Tensor(Arithmetic):
     def imag(self):
         if self.layout.dtype.kind == c'c':
             return kept_scalar(self, complex_part(self, True))
-        order = "F" if self.layout.f_contiguous and not self.layout.c_contiguous else "C"
-        cdef View zeros = np.zeros_like(self, order=order)
+        cdef View zeros = filled(copy_layout(self.layout, self.layout.dtype, "A"), 0, self.block.device)
         zeros.flags = READ_ONLY
         return kept_scalar(self, zeros)
 
@@ -305,6 +306,15 @@ cdef class Tensor(Arithmetic):
             return self
         return squeeze(self, axis)
 
+    def diagonal(self, offset=0, axis1=0, axis2=1):
+        """Return a read-only view of the diagonals across two axes, which become the last."""
+        return parts.diagonal(self, offset, axis1, axis2)
+
+    def trace(self, offset=0, axis1=0, axis2=1, dtype=None, out=None):
+        """Return the sums of the diagonals across two axes."""
+        return statistic(SUM, "sum", diagonal_of(self, offset, axis1, axis2), -1, dtype, out, False, 0.0, True, None,
+                         None)
+
     def conjugate(self):
         """Return the complex conjugate."""
         return get_function("conjugate")(self) if self.layout.dtype.kind == c'c' else self
@@ -367,7 +377,7 @@ cdef class Tensor(Arithmetic):
 
     def item(self, *index):
         """Return one element as a Python number."""
-        return export(on_host(self), False).item(*index)
+        return get_number(on_host(self), index)
 
     def tolist(self):
         """Return the elements as nested lists of Python numbers."""
@@ -462,8 +472,8 @@ def _through_numpy(name):
 
 
 for _name in (
-    "argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum", "diagonal", "nonzero",
-    "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile", "trace",
+    "argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum", "nonzero",
+    "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile",
 ):
     add_method(_name, _through_numpy(_name))
 add_method("__array_ufunc__", array_ufunc_method(Tensor))

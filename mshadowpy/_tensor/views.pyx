@@ -71,14 +71,17 @@ cdef View permute(View source, const int* axes):
 cdef View transpose(View source, object axes):
     cdef int order[MAX_DIMS]
     cdef int axis, ndim = source.layout.ndim
-    for axis in range(ndim):
-        order[axis] = ndim - 1 - axis
-    if axes is not None:
-        numbers = [normalize_axis(item, ndim) for item in axes]
-        if len(numbers) != ndim or len(set(numbers)) != ndim:
-            raise ValueError(f"transpose: axes {tuple(axes)} don't match shape {source.layout.shape_tuple()}")
+    cdef uint64_t seen = 0
+    if axes is None:
         for axis in range(ndim):
-            order[axis] = numbers[axis]
+            order[axis] = ndim - 1 - axis
+        return permute(source, order)
+    cdef tuple given = tuple(axes)
+    for axis in range(ndim if len(given) == ndim else 0):
+        order[axis] = normalize_axis(given[axis], ndim)
+        seen |= 1ULL << order[axis]
+    if len(given) != ndim or seen != parse_axes(None, ndim):
+        raise ValueError(f"transpose: axes {given} don't match shape {source.layout.shape_tuple()}")
     return permute(source, order)
 
 

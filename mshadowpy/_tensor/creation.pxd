@@ -1,0 +1,5 @@
+from mshadowpy._graph.block cimport View
+from mshadowpy._graph.layout cimport Layout
+
+
+cdef View filled(Layout layout, object value, int place)

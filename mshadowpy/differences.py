@@ -19,7 +19,9 @@ from mshadowpy._delegation import (
 )
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.tensor import Tensor
-from mshadowpy.creation import empty_like
+from mshadowpy._tensor.trifles import atleast_1d
+from mshadowpy.creation import empty_like, full_like
+from mshadowpy.joining import concatenate
 
 __all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "gradient"]
 
@@ -66,20 +68,28 @@ def gradient(f: Any, /, *spacing: Any, axis: Any = None, edge_order: int = 1) ->
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
-def _cumulative(ufunc: np.ufunc, x: Any, axis: int | None, dtype: Any, include_initial: bool) -> Any:
-    """NumPy has the Array API's two functions only from 2.1 on."""
-    x = np.atleast_1d(x)
-    if axis is None and x.ndim > 1:
-        raise ValueError(f"an axis is required for a running {ufunc.__name__} over shape {x.shape}")
-    result = ufunc.accumulate(x, axis or 0, dtype)
-    return np.insert(result, 0, ufunc.identity, axis or 0) if include_initial else result
+def _cumulative(running: GivesTensor, start: int, x: Any, axis: int | None, dtype: Any, with_start: bool) -> Tensor:
+    t = atleast_1d(x)
+    if axis is None and t.ndim > 1:
+        raise ValueError(f"an axis is required for a running sum or product over shape {t.shape}")
+    result = running(t, axis or 0, dtype)
+    if not with_start:
+        return result
+    shape = list(result.shape)
+    shape[axis or 0] = 1
+    return concatenate([full_like(result, start, shape=shape), result], axis or 0)
 
 
 def cumulative_sum(x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False) -> Tensor:
     """Return the running sum along an axis, after a zero if `include_initial`."""
-    return call_for_tensor(_cumulative, np.add, x, axis, dtype, include_initial)
+    return _cumulative(cumsum, 0, x, axis, dtype, include_initial)
 
 
 def cumulative_prod(x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False) -> Tensor:
     """Return the running product along an axis, after a one if `include_initial`."""
-    return call_for_tensor(_cumulative, np.multiply, x, axis, dtype, include_initial)
+    return _cumulative(cumprod, 1, x, axis, dtype, include_initial)
+
+
+if hasattr(np, "cumulative_sum"):  # from NumPy 2.1
+    overrides(np.cumulative_sum)(cumulative_sum)
+    overrides(np.cumulative_prod)(cumulative_prod)

@@ -224,8 +224,13 @@ def divmod(x1: Any, x2: Any, /) -> tuple[Tensor, Tensor]:
     return floor_divide(x1, x2), remainder(x1, x2)
 
 
+def _numpy_divmod(x1: Any, x2: Any, /) -> Any:
+    """Other dtypes would run NumPy's slow loop twice."""
+    return divmod(x1, x2) if isinstance(x1, Tensor) and x1.dtype.char not in "egE" else NotImplemented
+
+
 def _numpy_clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **others: Any) -> Any:
     return clip(a, others.pop("min", a_min), others.pop("max", a_max), out, **others)
 
 
-OVERRIDES.update({np.where: where, np.clip: _numpy_clip, np.divmod: divmod})
+OVERRIDES.update({np.where: where, np.clip: _numpy_clip, np.divmod: _numpy_divmod})

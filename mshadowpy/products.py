@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,19 +16,21 @@ from mshadowpy._delegation import (
     GivesTensor,
     as_operand,
     call_for_tensor,
-    is_real_float,
     partly_overrides,
     through_numpy,
 )
 from mshadowpy._storage.device import is_host
 from mshadowpy._tensor.matmul import dot, inner_of, vdot_of, vecdot_of
+from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.manipulation import moveaxis
 
 __all__ = ["cross", "dot", "einsum", "inner", "kron", "matmul", "outer", "tensordot", "trace", "vdot", "vecdot"]
 
-# With fewer elements than this in each operand, NumPy's einsum is done before ours has lined up the axes.
+# With fewer elements than this in each operand, NumPy's einsum is done before ours has lined up the axes. So a pair
+# takes a template, and more are left to NumPy.
 MIN_LAZY_EINSUM = 1 << 13
+_EINSUM_TYPES = np.typecodes["AllInteger"] + "fd"
 
 cross: GivesTensor = through_numpy(np.cross)
 inner: GivesTensor = through_numpy(np.inner, inner_of)
@@ -116,25 +119,38 @@ def _parse(subscripts: str) -> tuple[list[Alignment], tuple[int, ...]] | None:
     return [_alignment(term, order) for term in terms], tuple(range(len(output), len(order)))
 
 
-@partly_overrides(np.einsum)
-def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor | Declined:
-    """Return a sum of products in Einstein's notation. On large floats, with no ellipsis or diagonal, it is lazy."""
-    for x in operands:
-        if getattr(x, "size", 0) >= MIN_LAZY_EINSUM or _is_on_gpu(x):
-            break
-    else:
-        return DECLINED
-    parsed = _parse(subscripts) if type(subscripts) is str and not options else None
-    if parsed is None or not len(operands) == len(parsed[0]) > 1 or not is_real_float(operands[0]):
+def _summed(operands: Sequence[Tensor], subscripts: str) -> Tensor | Declined:
+    parsed, dtype = _parse(subscripts), operands[0].dtype
+    if parsed is None or len(operands) != len(parsed[0]) or dtype.char not in _EINSUM_TYPES:
         return DECLINED
     alignments, summed = parsed
-    dtype = operands[0].dtype
     product: Any = None
     for x, (ndim, axes, index) in zip(operands, alignments, strict=True):
-        # With several dtypes, NumPy promotes them all before the first product.
-        if not isinstance(x, Tensor) or x.ndim != ndim or x.dtype is not dtype:
+        if x.ndim != ndim or x.dtype is not dtype:  # with several dtypes, NumPy promotes them all first
             return DECLINED
         factor = x if axes is None else x.transpose(axes)
         factor = factor if index is None else factor[index]
         product = factor if product is None else product * factor
-    return product.sum(summed)
+    total: Tensor = product.sum(summed, dtype)
+    return total
+
+
+@templated(2)
+def _summed_pair(x: Tensor, y: Tensor, subscripts: str) -> Any:
+    return _summed((x, y), subscripts)
+
+
+@partly_overrides(np.einsum)
+def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor | Declined:
+    """Return a sum of products in Einstein's notation. On real numbers, with no ellipsis or diagonal, it is lazy."""
+    if options or type(subscripts) is not str or len(operands) < 2:
+        return DECLINED
+    is_small = True
+    for x in operands:
+        if not isinstance(x, Tensor):
+            return DECLINED
+        is_small = is_small and x.size < MIN_LAZY_EINSUM and is_host(x.device)
+    if not is_small:
+        return _summed(operands, subscripts)
+    total: Tensor | Declined = _summed_pair(*operands, subscripts) if len(operands) == 2 else DECLINED
+    return total

@@ -11,7 +11,7 @@ from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.elementwise import where as select
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.trifles import count_nonzero
-from mshadowpy.elementwise import subtract
+from mshadowpy.elementwise import isnan, subtract
 
 __all__ = [
     "all", "any", "argmax", "argmin", "count_nonzero", "max", "mean", "min", "nanprod", "nansum", "prod", "ptp", "std",
@@ -162,7 +162,9 @@ def ptp(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False) -
 
 def _without_nans(x: Any, replacement: int) -> Tensor:
     tensor = asarray(x)
-    return select(tensor != tensor, replacement, tensor) if tensor.dtype.kind in "fc" else tensor
+    if tensor.dtype.kind == "c":  # a test of the parts compiles
+        return select(isnan(tensor.real) | isnan(tensor.imag), replacement, tensor)
+    return select(tensor != tensor, replacement, tensor) if tensor.dtype.kind == "f" else tensor
 
 
 @overrides(np.nansum)

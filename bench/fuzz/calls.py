@@ -70,7 +70,8 @@ VIEWS = _calls(Rule.EXACT, """
     xp.atleast_2d({x})   xp.broadcast_to({x}, (2, *{shape}))   xp.broadcast_to({x}, {reshape})
     xp.diagonal({x}, {n})   xp.array_split({x}, 2, {axis})   xp.split({x}, [1], {axis})   list({tiny})
     np.lib.stride_tricks.sliding_window_view({x}, {count}, {axis})   np.rot90({x})   np.atleast_3d({x})
-    xp.matrix_transpose({x})
+    xp.matrix_transpose({x})   {x}.diagonal({n}, {axis}, {axis})   xp.split({x}, {count}, {axis})
+    xp.array_split({x}, [{n}, {n}], {axis})
 """)  # fmt: skip
 
 COPIES = _calls(Rule.EXACT, """
@@ -96,7 +97,7 @@ GATHERS = _calls(Rule.EXACT, """
     {x}[{fancy}]   {x}[{fancy}]   {x}[{indices}]   {x}[{mask}]   xp.take({x}, {indices}, {any_axis}, mode={wrap})
     xp.take({x}, {indices}, 0)   {x}.take({indices}, {axis})   xp.take_along_axis({x}, {along}, -1)
     xp.take_along_axis({x}, {x}.argmax(0, keepdims=True), 0)   xp.nonzero({x})   xp.argwhere({x})   xp.flatnonzero({x})
-    xp.where({x})   np.compress([True, False], {x}, {any_axis})
+    xp.where({x})   np.compress([True, False], {x}, {any_axis})   {x}[:, {indices}]   {x}[:, :, {indices}]
 """)  # fmt: skip
 
 REDUCTIONS = _calls(Rule.EXACT, """
@@ -113,6 +114,8 @@ REDUCTIONS = _calls(Rule.EXACT, """
     {x} @ {vector_last}   {small} @ {small}   xp.matmul({small}, {small}.T)   xp.dot({small}, {small}.T)
     xp.vecdot({x}, {like}, axis={axis})   xp.vdot({x}, {like})   xp.inner({small}, {small})   {x}.ravel() @ {x}.ravel()
     xp.einsum({subscripts}, {x}, {like})   xp.tensordot({x}, {like}, {x}.ndim)   xp.cross({x}, {like})
+    xp.trace({x}, {n}, {axis}, {axis})   {small}.T @ {like}   {vector_last} @ {like}.T
+    xp.cumulative_sum({x}, axis={any_axis}, include_initial={flag})
 """) + _calls(Rule.STATISTIC, """
     {x}.mean({axes}{keep})   xp.mean({x}, {axes}, {dtype})   xp.var({x}, {axes}, ddof={count}{keep})   {x}.std({axes})
     xp.std({x}, {axes}, correction=1)   xp.prod({tiny}, {axes}{keep})   xp.nanprod({tiny}, {axes})   {x}.var()
@@ -143,7 +146,7 @@ WRITES = _calls(Rule.EXACT, """
     {x}[...] = read({x}[::-1])   {x}[...] = read({x}.T)   xp.copyto({x}, read({y}), {casting})   {x}.real = {count}
     xp.copyto({x}, read({y}), where=read({mask}))   {x}[{shuffle}] = read({like})   np.putmask({x}, read({mask}), 1)
     {x}[...] = xp.where({mask}, {x}, {like})   {x}[0], {x}[-1] = {x}[-1].copy(), {x}[0].copy()
-    {x}.fill({number})
+    {x}.fill({number})   {x}[{shuffle}[::2]] = read({x}[::2])
 """, writes=True) + _calls(Rule.SUM, """
     np.add.at({x}, {shuffle}, read({like}))   {x} += {like}.sum({axes}, keepdims=True)
 """, writes=True)  # fmt: skip

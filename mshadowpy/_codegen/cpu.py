@@ -351,7 +351,8 @@ class _Kernel:
         per_row: list[str] = []
         if not self.folds:
             lanes = self.start_vector([self.entry, per_row, []], Sweep(self.width, "%cols", False, False), "0")
-            starts = [Carried(LINE_TYPE, lanes.first_line(self.place(one, lanes.emitter, row))) for one in self.by_lines]
+            places = [self.place(value, lanes.emitter, row) for value in self.by_lines]
+            starts = [Carried(LINE_TYPE, lanes.first_line(place)) for place in places]
             lines, _totals = self.columns("0", "%cols", starts, partial(self.in_row, per_row, row))
             return per_row + lines, []
         starts = self.identities(self.width)

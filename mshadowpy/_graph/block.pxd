@@ -238,6 +238,13 @@ cdef inline bint is_whole(View view) noexcept:
     return is_pending(view.block) and view.offset_bytes == 0 and same_layout(view.layout, <Layout>view.block.layout)
 
 
+cdef inline bint are_apart(View a, View b) noexcept:
+    """For two views that have memory."""
+    cdef char* first = a.block.data + a.offset_bytes
+    cdef char* second = b.block.data + b.offset_bytes
+    return first + a.layout.high <= second + b.layout.low or second + b.layout.high <= first + a.layout.low
+
+
 cdef inline char* scalar_bytes(Edge* edge) noexcept:
     return <char*>&edge.offset
 

@@ -44,6 +44,10 @@ cdef list by_number = [None] * cnp.NPY_NTYPES_LEGACY
 for letter in "?bBhHiIlLqQefdgFDG":
     by_number[np.dtype(letter).num] = next(known for known in by_code if known.descr == letter)
 cdef dict by_scalar_type = {known.descr.type: known for known in by_code}
+cdef dict by_spec = {  # the usual spellings, which NumPy would parse each time
+    spec: known for known in by_code
+    for spec in (known.descr.type, known.descr.name, known.descr.char, known.descr.str[1:])
+}
 
 
 cdef DType find_dtype(cnp.dtype descr):
@@ -62,7 +66,7 @@ cdef DType scalar_dtype(object scalar):
 
 
 cdef DType held_dtype(object spec):
-    cdef DType dtype = by_scalar_type.get(spec) if type(spec) is type else None
+    cdef DType dtype = by_spec.get(spec) if type(spec) is type or type(spec) is str else None
     if dtype is not None:
         return dtype
     if not cnp.PyArray_DescrCheck(spec):

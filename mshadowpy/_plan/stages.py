@@ -130,6 +130,7 @@ class _Scheduler:
         self.plan = plan
         self.values = plan.values
         self.fuse = fuse
+        self.is_large = plan.large and fuse  # the executor's kernels serve passes of every size
         self.schedule = Schedule([], [], argument_count)
         self.slots = {at: value.argument for at, value in enumerate(plan.values) if value.op in ("load", "index")}
         self.packed: set[int] = set()
@@ -181,7 +182,7 @@ class _Scheduler:
                 if value.step == Step.UNIT and source in group.members:
                     self.slots.setdefault(source, value.argument)
                 streams = value.step == Step.UNIT and not value.aliased and source not in read_later
-                stores.append(value._replace(streams=streams and self.plan.large and not reduces))
+                stores.append(value._replace(streams=streams and self.is_large and not reduces))
         for at in group.members:
             value = self.values[at]
             if at in read_later and at not in self.slots:
@@ -218,9 +219,9 @@ class _Scheduler:
             values.append(value._replace(varies=turned(value.varies), operands=operands))
         if not self.fuse:
             # A lone function, which every pass shares: only the vector axis matters to it.
-            values = [one._replace(varies=one.varies | ROWS, streams=False, aliased=False, trails=False) for one in values]
+            values = [value._replace(varies=value.varies | ROWS, aliased=False, trails=False) for value in values]
         reduces = any(value.op == "reduce" for value in values)
-        return Pass(tuple(values), reduced=self.plan.reduced if reduces else 0, large=self.plan.large and self.fuse)
+        return Pass(tuple(values), reduced=self.plan.reduced if reduces else 0, large=self.is_large)
 
     def run(self, groups: list[_Group]) -> Schedule:
         self.pack(groups)

@@ -103,11 +103,13 @@ cdef void along_by_loop(const Call* call, const Operand* operands, Py_ssize_t ro
     cdef char* data[3]
     cdef Py_ssize_t[3] strides = [0, operands[0].col_stride, 0]
     cdef Py_ssize_t row
+    cdef long double total[4]  # the loop writes it for each term, so it must not share a line with another thread's
     for row in range(rows):
-        data[0] = data[2] = operands[1].data + row * operands[1].row_stride
+        data[0] = data[2] = <char*>total
         data[1] = operands[0].data + row * operands[0].row_stride
-        memcpy(data[0], call.identity, call.itemsize)
+        memcpy(total, call.identity, call.itemsize)
         call.loop(call.context, data, &cols, strides, call.auxdata)
+        memcpy(operands[1].data + row * operands[1].row_stride, total, call.itemsize)
 
 
 cdef void down_by_loop(const Call* call, const Operand* operands, Py_ssize_t rows, Py_ssize_t cols,

@@ -2,7 +2,7 @@
 
 from libc.math cimport erf
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from mshadowpy._runtime.routine cimport StridedLoop, loop_routine
 
@@ -43,16 +43,23 @@ cdef int choose_words(word* context, char** data, const Py_ssize_t* count, const
     return 0
 
 
+cdef inline void choose_each(char** data, Py_ssize_t count, const Py_ssize_t* strides, size_t itemsize) noexcept nogil:
+    cdef char* places[4]
+    cdef Py_ssize_t steps[4]
+    cdef Py_ssize_t i, side
+    memcpy(places, data, sizeof(places))
+    memcpy(steps, strides, sizeof(steps))
+    for i in range(count):
+        side = 2 - (places[0][i * steps[0]] != 0)
+        memmove(places[3] + i * steps[3], places[side] + i * steps[side], itemsize)
+
+
 cdef int choose_bytes(void* context, char** data, const Py_ssize_t* count, const Py_ssize_t* strides,
                       void* itemsize) noexcept nogil:
-    cdef Py_ssize_t i, side
-    cdef char* source
-    cdef char* target
-    for i in range(count[0]):
-        side = 1 if data[0][i * strides[0]] else 2
-        source, target = data[side] + i * strides[side], data[3] + i * strides[3]
-        if source != target:
-            memcpy(target, source, <size_t>itemsize)
+    if <size_t>itemsize == 16:
+        choose_each(data, count[0], strides, 16)
+    else:
+        choose_each(data, count[0], strides, <size_t>itemsize)
     return 0
 
 

@@ -5,6 +5,8 @@ from libc.string cimport memcpy
 
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout
 from mshadowpy._runtime.boxes cimport BYTES_PER_NS, Axis, advance, append_axis, share_among
+from mshadowpy._runtime.copies cimport copy_strided
+from mshadowpy._runtime.routine cimport Operand
 from mshadowpy._runtime.threads cimport run_tiles
 from mshadowpy._storage.system cimport atomic_exchange, ceil_div
 
@@ -12,6 +14,7 @@ from mshadowpy._storage.system cimport atomic_exchange, ceil_div
 cdef enum:
     SCANNED_BYTES = 1 << 16  # in one tile
     PICKS_PER_TILE = 8192
+    LONG_ROW = 16
 
 cdef double PICK_NS = 0.6
 
@@ -110,6 +113,18 @@ cdef inline Py_ssize_t pick_plain(char* target, const char* source, const intege
     return number
 
 
+cdef const char* pick_row(char* target, const char* source, const integer* place, Axis line, Choice choice,
+                          size_t size) noexcept nogil:
+    """One index serves the whole line."""
+    cdef int64_t index = place[0]
+    if <uint64_t>index >= <uint64_t>choice.length and not resolve(&index, choice):
+        return <char*>place
+    source += index * choice.stride
+    cdef Operand[2] operands = [Operand(<char*>source, 0, line.source), Operand(target, 0, size)]
+    copy_strided(operands, 1, line.extent, size, False)
+    return NULL
+
+
 cdef inline const char* pick_line(char* target, const char* source, const integer* indices, Axis line, Choice choice,
                                   size_t size) noexcept nogil:
     """Where `size` is a constant, each copy is one instruction."""
@@ -129,6 +144,8 @@ cdef inline const char* pick_line(char* target, const char* source, const intege
 
 cdef const char* pick_words(char* target, const char* source, const integer* indices, Axis line, Choice choice,
                             size_t size) noexcept nogil:
+    if line.target == 0 and line.extent >= LONG_ROW:
+        return pick_row(target, source, indices, line, choice, size)
     if size == 4:
         return pick_line(target, source, indices, line, choice, 4)
     if size == 8:

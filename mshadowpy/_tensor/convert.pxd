@@ -24,3 +24,5 @@ cdef View as_view(object source, DType dtype)
 cdef View as_array(object source)  # as `asarray` gives it
 cdef int warn_if_lossy(DType source, DType target) except -1
 cdef Layout parts_layout(Layout layout)
+cdef bint is_complex_in_memory(View view) noexcept
+cdef View truth_of_parts(View source, Layout layout)  # complex numbers in memory, as bools

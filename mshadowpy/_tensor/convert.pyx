@@ -16,8 +16,10 @@ from mshadowpy._graph.block cimport (
 from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, view_of
 from mshadowpy._graph.shortcuts cimport learn_unary, quick_unary
-from mshadowpy._ops.dtypes cimport COMPLEX64, DTYPE_COUNT, FLOAT32, DType, dtype_at, find_dtype, to_dtype
-from mshadowpy._ops.loops cimport cast_loop
+from mshadowpy._ops.dtypes cimport (
+    BOOL, COMPLEX64, COMPLEX128, DTYPE_COUNT, FLOAT32, DType, dtype_at, find_dtype, to_dtype
+)
+from mshadowpy._ops.loops cimport Operation, cast_loop, uniform_loop
 from mshadowpy._runtime.accelerator cimport PINNED, Accelerator, find_place, pin, place_of
 from mshadowpy._runtime.arrays cimport array_at
 from mshadowpy._runtime.boxes cimport SMALL_COPY_BYTES
@@ -29,6 +31,7 @@ cnp.import_array()
 cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(const void* data, cnp.dtype descr, void* base)
 
+cdef Operation EITHER = Operation("bitwise_or", 2, np.bitwise_or)
 cdef list holders = [None] * DTYPE_COUNT  # by dtype: an ndarray with no axes, through which NumPy reads an element
 
 
@@ -174,6 +177,23 @@ cdef Layout parts_layout(Layout layout):
     return get_layout(dtype_at(layout.dtype.code - COMPLEX64 + FLOAT32), layout.ndim, layout.shape, layout.strides)
 
 
+cdef View part_of(View source, bint imaginary):
+    cdef Layout layout = parts_layout(source.layout)
+    return new_view(source.block, layout, source.offset_bytes + imaginary * layout.dtype.itemsize, 0)
+
+
+cdef bint is_complex_in_memory(View view) noexcept:
+    """Say whether its parts can be read as views in a pass that compiles, which no pass on complex numbers does."""
+    return COMPLEX64 <= view.layout.dtype.code <= COMPLEX128 and not is_pending(view.block) and not is_foreign(view)
+
+
+cdef View truth_of_parts(View source, Layout layout):
+    cdef PyObject* operands[2]
+    real, imaginary = lazy_copy(part_of(source, False), layout), lazy_copy(part_of(source, True), layout)
+    operands[:] = [<PyObject*>real, <PyObject*>imaginary]
+    return pending_view(map_node(uniform_loop(EITHER, BOOL), operands, layout))
+
+
 cdef View cast_view(View source, DType dtype, object order):
     cdef bint is_usual = source.layout.dtype.kind != c'c' and (order is None or order == "K")
     cdef PyObject* known = quick_unary(<void*>dtype, <PyObject*>source, 0) if is_usual else NULL
@@ -182,7 +202,9 @@ cdef View cast_view(View source, DType dtype, object order):
     warn_if_lossy(source.layout.dtype, dtype)
     cdef Layout layout = copy_layout(source.layout, dtype, order)
     if source.layout.dtype.kind == c'c' and dtype.kind in b"iuf" and not is_pending(source.block):
-        source = new_view(source.block, parts_layout(source.layout), source.offset_bytes, 0)  # which compiles
+        source = part_of(source, False)  # which compiles
+    elif dtype.code == BOOL and is_complex_in_memory(source):
+        return truth_of_parts(source, layout)
     cdef View result = copy_view(source, layout)
     if is_usual and is_pending(result.block):
         learn_unary(<void*>dtype, <PyObject*>source, 0, result.block)

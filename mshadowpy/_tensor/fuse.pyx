@@ -19,7 +19,8 @@ from mshadowpy._tensor.evaluate cimport store, store_views
 from mshadowpy._tensor.fallback cimport to_numpy
 from mshadowpy._tensor.mode cimport current_call, set_current_call
 from mshadowpy._tensor.vectorcall cimport (
-    PyObject_Vectorcall, PyVectorcall_NARGS, Vectorcall, call_unpacked, set_new_item, total_count, use_vectorcall
+    PyObject_Vectorcall, PyVectorcall_NARGS, Vectorcall, as_tuple, call_unpacked, set_new_item, total_count,
+    use_vectorcall
 )
 
 cnp.import_array()
@@ -45,20 +46,25 @@ cdef inline bint may_hold_tensors(object value, bint objects) noexcept:
     return isinstance(value, (tuple, list, dict)) or is_view(value) or (objects and has_attributes(value))
 
 
-cdef bint are_distinct_views(object sequence) noexcept:
-    """Say whether this is the usual tuple or list of results, which needs no search."""
+cdef bint is_flat(object sequence) noexcept:
+    """Say whether this is the usual tuple or list of results, which needs no search: it has no container, no twins."""
     cdef PyObject** items = PySequence_Fast_ITEMS(sequence)
     cdef Py_ssize_t position, other
     for position in range(PySequence_Fast_GET_SIZE(sequence)):
-        if not is_view(<object>items[position]):
-            return False
-        if items[position].ob_refcnt > 1:
+        if not points_to_view(items[position]):
+            if may_hold_tensors(<object>items[position], False):
+                return False
+        elif items[position].ob_refcnt > 1:
             if position >= FEW_RESULTS:
                 return False
             for other in range(position):
                 if items[other] == items[position]:
                     return False
     return True
+
+
+cdef inline object tuple_like(object model, tuple items):
+    return items if type(model) is tuple else tuple.__new__(type(model), items)
 
 
 @cython.final
@@ -115,7 +121,7 @@ cdef class Call:
         elif isinstance(value, tuple):
             items = [self.restore(item, depth - 1, objects) for item in value]
             if any([new is not old for new, old in zip(items, value)]):
-                result = tuple(items) if type(value) is tuple else tuple.__new__(type(value), items)
+                result = tuple_like(value, tuple(items))
         elif isinstance(value, (list, dict)):
             self.restore_entries(value, depth, objects)
         elif not isinstance(value, OPAQUE):
@@ -123,25 +129,35 @@ cdef class Call:
         self.seen[<size_t><void*>value] = (result, value)
         return result
 
+    cdef object restore_flat(self, object sequence, bint evaluates):
+        cdef Py_ssize_t position, tensors = 0, count = PySequence_Fast_GET_SIZE(sequence)
+        cdef tuple items = sequence if type(sequence) is tuple else as_tuple(PySequence_Fast_ITEMS(sequence), count)
+        for item in items:
+            tensors += is_view(item)
+        if evaluates and tensors:
+            store_views(items if tensors == count else tuple([item for item in items if is_view(item)]))
+        cdef tuple restored = PyTuple_New(count)
+        cdef bint changed = False
+        for position in range(count):
+            item = items[position]
+            if is_view(item):
+                item = self.restore_view(<View>item)
+                changed |= item is not items[position]
+            set_new_item(restored, position, item)
+        if changed and type(sequence) is list:
+            sequence[:] = restored
+        return tuple_like(sequence, restored) if changed and type(sequence) is not list else sequence
+
     cdef object restore_all(self, object value, bint objects, bint evaluates):
         """As `restore`, after evaluating the tensors together so that they share passes."""
-        cdef Py_ssize_t position
         if is_view(value):
             if evaluates and is_pending((<View>value).block):
                 store((<View>value).block)
             return self.restore_view(<View>value)
         if not objects and not isinstance(value, (tuple, list, dict)):
             return value
-        if (type(value) is tuple or type(value) is list) and are_distinct_views(value):
-            if evaluates:
-                store_views(value)
-            if type(value) is list:
-                value[:] = [self.restore_view(<View>item) for item in <list>value]
-                return value
-            restored = PyTuple_New(len(<tuple>value))
-            for position in range(len(<tuple>value)):
-                set_new_item(restored, position, self.restore_view(<View>(<tuple>value)[position]))
-            return restored
+        if not objects and (type(value) is list or isinstance(value, tuple)) and is_flat(value):
+            return self.restore_flat(value, evaluates)
         if evaluates:
             self.found, self.seen = [], {}
             self.restore(value, MAX_DEPTH, objects)

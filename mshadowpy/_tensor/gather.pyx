@@ -26,7 +26,7 @@ from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.placement cimport on_host
 from mshadowpy._tensor.reduce cimport fold
-from mshadowpy._tensor.views cimport normalize_axis, ravel
+from mshadowpy._tensor.views cimport normalize_axis, permute, ravel
 
 cnp.import_array()
 
@@ -39,7 +39,6 @@ cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
 cdef Function MAXIMUM = function_named("maximum"), MINIMUM = function_named("minimum"), WHERE = function_named("where")
 cdef Function LEFT_SHIFT = function_named("left_shift"), REMAINDER = function_named("remainder")
 cdef dict MODES = {"raise": RAISE, "wrap": WRAP, "clip": CLIP}
-cdef object WHOLE = slice(None)
 
 
 cdef object out_of_bounds(object index, int axis, Py_ssize_t length):
@@ -259,6 +258,30 @@ cdef View as_indices(str name, object indices, View source):
     return transfer(index, source.block.device)
 
 
+cdef inline bint is_whole_axis(object item):
+    return type(item) is slice and item.start is None and item.stop is None and item.step is None
+
+
+cdef View rotated(View source, int lead, int count):
+    """The view in which the `count` axes after the first `lead` come first."""
+    cdef int order[MAX_DIMS]
+    cdef int axis
+    for axis in range(source.layout.ndim):
+        order[axis] = axis + lead if axis < count else axis - count if axis < lead + count else axis
+    return permute(source, order)
+
+
+cdef View gather_outermost(View source, list indices, int first_axis):
+    """In the memory of NumPy's result, the axes of the indices are outermost."""
+    cdef int count = len(indices)
+    cdef View result
+    try:
+        result = gather_axes(rotated(source, first_axis, count), indices, 0, RAISE)
+    except IndexError:
+        return None  # NumPy names the axis
+    return rotated(result, result.layout.ndim - source.layout.ndim + count, first_axis)
+
+
 cdef View try_gather(View source, object index):
     cdef tuple items = index if type(index) is tuple else (index,)
     cdef bint hosted = source.block.device == HOST
@@ -269,7 +292,7 @@ cdef View try_gather(View source, object index):
         return None
     # On the host NumPy does whatever would have strides of its own choosing.
     for item in items:
-        if not hosted and not indices and type(item) is slice and item == WHOLE:
+        if not indices and is_whole_axis(item):
             first_axis += 1
             continue
         if not (is_view(item) or (cnp.PyArray_CheckExact(item) and cnp.PyArray_ISINTEGER(item))):
@@ -281,6 +304,8 @@ cdef View try_gather(View source, object index):
         indices.append(view)
     if not indices or (hosted and not source.layout.c_ordered):
         return None
+    if hosted and first_axis:
+        return gather_outermost(source, indices, first_axis)
     return gather_axes(as_source(source), indices, first_axis, RAISE)
 
 

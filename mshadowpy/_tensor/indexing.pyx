@@ -18,6 +18,7 @@ from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.gather cimport try_gather
 from mshadowpy._tensor.masks cimport is_number, read_masked, write_masked
 from mshadowpy._tensor.mode cimport finish, in_fuse
+from mshadowpy._tensor.scatter cimport assign_rows
 from mshadowpy._tensor.views cimport derive
 from mshadowpy._tensor.write cimport check_writable, write_value
 
@@ -216,7 +217,7 @@ cdef int set_item(View target, object index, object value, bint temporary, bint 
         return write_value(target, value, temporary)
     cdef Selected kind = select_quickly(target.layout, index, &selection)
     if kind == ADVANCED:
-        if not write_masked(target, index, value, temporary_index):
+        if not write_masked(target, index, value, temporary_index) and not assign_rows(target, index, value):
             run_numpy(operator.setitem, (target, index, value), None, False)
     elif target.block.device != HOST:
         write_value(selected_view(target, &selection), value, temporary)

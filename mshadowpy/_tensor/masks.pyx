@@ -5,7 +5,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from mshadowpy._graph.block cimport View, is_view
+from mshadowpy._graph.block cimport View, are_apart, is_view
 from mshadowpy._graph.layout cimport Layout, dense_layout, same_shape
 from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL
 from mshadowpy._runtime.boxes cimport SMALL_COPY_BYTES
@@ -129,16 +129,13 @@ cdef bint fill(View target, View flags, object value, bint temporary_mask) excep
     cdef char kind = target.layout.dtype.kind
     cdef bint keeps_dtype = kind in b"iufc" if type(value) is int else type(value) is float and kind in b"fc"
     keeps_dtype &= target.layout.dtype.code != BFLOAT16
-    number = value if keeps_dtype else to_numpy(as_view(value, target.layout.dtype))[()]
+    if kind == c'b':
+        number = bool(value)
+    else:
+        number = value if keeps_dtype else to_numpy(as_view(value, target.layout.dtype))[()]
     cdef PyObject* operands[3]
     operands[:] = [<PyObject*>flags, <PyObject*>number, <PyObject*>target]
     return apply_into(target, WHERE, operands, flags if temporary_mask else None) is not None
-
-
-cdef inline bint are_apart(View a, View b) noexcept:
-    cdef char* first = a.block.data + a.offset_bytes
-    cdef char* second = b.block.data + b.offset_bytes
-    return first + a.layout.high <= second or second + b.layout.high <= first
 
 
 cdef bint write_masked(View target, object mask, object value, bint temporary_mask) except -1:

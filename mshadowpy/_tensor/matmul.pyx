@@ -10,7 +10,9 @@ from libc.string cimport memcpy
 from mshadowpy._graph.block cimport View, is_foreign, is_view
 from mshadowpy._graph.layout cimport Layout, dense_layout
 from mshadowpy._graph.nodes cimport product_node
-from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL, CLONGDOUBLE, FLOAT16, FLOAT32, FLOAT64, INT8, UINT64, dtype_at
+from mshadowpy._ops.dtypes cimport (
+    BFLOAT16, BOOL, CLONGDOUBLE, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, UINT64, dtype_at
+)
 from mshadowpy._runtime.arrays cimport call_quietly
 from mshadowpy._runtime.loops cimport real
 from mshadowpy._storage.memory cimport HOST, refuse_mixed
@@ -29,13 +31,13 @@ cnp.import_array()
 
 cdef enum:
     MIN_PENDING_BYTES = 1 << 16  # a smaller result costs no page faults, and little to copy
-    FEW_BOOLS = 1 << 15  # of more, NumPy reads too few to be beaten, since it stops at the first true pair
+    FEW_BOOLS = 1 << 10  # of more, NumPy reads too few to be beaten, since it stops at the first true pair
     TINY_PRODUCT = 1024  # multiplications, which then take less time than a call of BLAS through NumPy
 
 cdef struct Matrix:
     Py_ssize_t rows, cols, row_stride, col_stride
 
-cdef object MATMUL = np.matmul
+cdef object MATMUL = np.matmul, DOT = np.ndarray.dot
 cdef object on_device = None  # imported for the first product there
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
 
@@ -92,7 +94,7 @@ cdef View sum_of_products(View left, View right, int axis, Layout layout=None):
 
 
 cdef View whole_product(View left, View right):
-    """Of integers, on which NumPy has only a scalar loop. The products run along the right factor's memory."""
+    """Of integers or bools, on which NumPy has only a scalar loop. The products run along the right factor's memory."""
     cdef Layout second = right.layout
     if second.ndim == 1:
         return sum_of_products(left, right, 1)
@@ -102,6 +104,15 @@ cdef View whole_product(View left, View right):
     cdef Py_ssize_t[3] shape = [left.layout.shape[0], second.shape[0], second.shape[1]]
     cdef int[3] order = [0, 1 if second.c_ordered else 2, 2 if second.c_ordered else 1]
     return sum_of_products(left, right, 1, dense_layout(second.dtype, 3, shape, order))
+
+
+cdef inline bint dot_is_sooner(Layout first, Layout second) noexcept:
+    """It has less overhead than matmul. But it copies a matrix with gaps, and takes one element for a scalar."""
+    if first.dtype.code == BFLOAT16 or first.rank < first.ndim or second.rank < second.ndim:
+        return False
+    if first.ndim == second.ndim == 1:
+        return True
+    return first.dense and second.dense and FLOAT32 <= first.dtype.code <= COMPLEX128
 
 
 cdef inline object settled(View result, View left, View right):
@@ -136,7 +147,7 @@ cdef object matmul(object a, object b):
     cdef bint is_real = code == FLOAT32 or code == FLOAT64
     if first.ndim == second.ndim == 1:
         result = sum_of_products(left, right, 0)
-    elif INT8 <= code <= UINT64:
+    elif code <= UINT64:
         result = whole_product(left, right)
     elif first.ndim == second.ndim == 2 and first.size and FLOAT32 <= code <= CLONGDOUBLE:
         if <double>first.shape[0] * second.shape[1] * first.dtype.itemsize >= MIN_PENDING_BYTES:
@@ -144,7 +155,8 @@ cdef object matmul(object a, object b):
     if result is None:
         if is_real and 0 < <double>first.size * (second.shape[1] if second.ndim == 2 else 1) <= TINY_PRODUCT:
             return tiny_product(left, right)
-        return from_numpy(call_quietly(MATMUL, (export(left, False), export(right, False)), None))
+        product = DOT if dot_is_sooner(first, second) else MATMUL
+        return from_numpy(call_quietly(product, (export(left, False), export(right, False)), None))
     return settled(result, left, right)
 
 

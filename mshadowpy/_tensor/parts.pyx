@@ -19,7 +19,9 @@ cdef View diagonal_of(View source, Py_ssize_t offset, object axis1, object axis2
     cdef Layout layout = source.layout
     if layout.ndim < 2:
         raise ValueError(f"a diagonal requires at least two dimensions, not shape {layout.shape_tuple()}")
-    cdef int axis, ndim = 0, rows = normalize_axis(axis1, layout.ndim), cols = normalize_axis(axis2, layout.ndim)
+    cdef int axis, ndim = 0
+    cdef int rows = normalize_axis(PyNumber_Index(axis1), layout.ndim)  # NumPy takes a bool here
+    cdef int cols = normalize_axis(PyNumber_Index(axis2), layout.ndim)
     if rows == cols:
         raise ValueError(f"axis1 and axis2 cannot be the same, as {axis1} and {axis2} are")
     for axis in range(layout.ndim):

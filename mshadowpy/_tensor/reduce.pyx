@@ -13,7 +13,7 @@ from mshadowpy._ops.dtypes cimport (
 )
 from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
 from mshadowpy._ops.order cimport MAX_JOINED_RUN, MIN_OWN_ROW
-from mshadowpy._tensor.convert cimport lazy_copy, pending_view
+from mshadowpy._tensor.convert cimport is_complex_in_memory, lazy_copy, pending_view, truth_of_parts
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport store
 from mshadowpy._tensor.mode cimport finish
@@ -34,6 +34,8 @@ cdef inline Layout nominal_layout(View x, int code):
 
 
 cdef inline View converted(View x, int code):
+    if code == BOOL and is_complex_in_memory(x):
+        return truth_of_parts(x, nominal_layout(x, code))
     return x if x.layout.dtype.code == code else lazy_copy(x, nominal_layout(x, code))
 
 

@@ -3,14 +3,18 @@
 import numpy as np
 
 from cpython.object cimport PyObject
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport INFINITY, frexp
 
-from mshadowpy._graph.block cimport Block, View, is_view
-from mshadowpy._graph.layout cimport Layout
+from mshadowpy._graph.block cimport Block, View, is_foreign, is_view
+from mshadowpy._graph.layout cimport Layout, copy_layout
 from mshadowpy._graph.nodes cimport map_node
 from mshadowpy._ops.dtypes cimport FLOAT32, FLOAT64
 from mshadowpy._ops.loops cimport Loop, Operation, uniform_loop
-from mshadowpy._tensor.convert cimport pending_view
+from mshadowpy._runtime.picks cimport WITHIN, find_span
+from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.convert cimport copy_view, pending_view
+from mshadowpy._tensor.evaluate cimport readable
 
 from mshadowpy._ops.table import CONSTANT_POWERS
 
@@ -28,6 +32,20 @@ cdef dict REAL_POWERS = {0.5: operation_of(np.sqrt), -1: operation_of(np.recipro
 REAL_POWERS.update({n: Operation(f"power{n}", 2, np.power) for n in CONSTANT_POWERS})
 
 
+cdef bint may_be_negative(View exponents) except -1:
+    """NumPy raises for a negative exponent of an integer, so they are looked at now."""
+    cdef Layout layout = exponents.layout
+    if layout.dtype.kind != c'i':
+        return False
+    if exponents.block.device != HOST or layout.dtype.itemsize < 4 or is_foreign(exponents) or not layout.aligned:
+        return True
+    readable(exponents)
+    if not layout.dense:
+        exponents = copy_view(exponents, copy_layout(layout, layout.dtype, None))
+    cdef char* data = readable(exponents)
+    return <size_t>data % layout.dtype.itemsize != 0 or find_span(data, exponents.layout, PY_SSIZE_T_MAX) != WITHIN
+
+
 cdef Block power_node(Loop loop, PyObject** operands, Layout layout):
     """A power. Small whole exponents become products, and 0.5 a root, as in NumPy."""
     cdef int code = loop.result.code
@@ -35,8 +53,7 @@ cdef Block power_node(Loop loop, PyObject** operands, Layout layout):
     cdef bint whole = loop.result.kind in b"iu"
     exponent = <object>operands[1]
     if isinstance(exponent, View):
-        # NumPy raises for a negative one, so it must look at them now.
-        return None if whole and (<View>exponent).layout.dtype.kind == c'i' else map_node(loop, operands, layout)
+        return None if whole and may_be_negative(<View>exponent) else map_node(loop, operands, layout)
     if whole and exponent < 0:
         return None
     if not (real or whole) or not isinstance(<object>operands[0], View):

@@ -9,6 +9,7 @@ cdef int normalize_axis(object axis, int ndim) except -1
 cdef uint64_t parse_axes(object axis, int ndim) except? 0  # a bit for each
 cdef Layout without(Layout layout, uint64_t axes, bint keepdims)
 cdef View derive_from_value(View source, Layout layout, Py_ssize_t shift)
+cdef View permute(View source, const int* axes)
 cdef View transpose(View source, object axes)
 cdef View swap_axes(View source, int first, int second)
 cdef View squeeze(View source, object axis)

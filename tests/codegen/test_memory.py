@@ -63,3 +63,29 @@ def test_a_row_that_ends_within_a_vector_is_written_once(engine, width):
     for each in (array, tensor):
         each[:, 1:-2] *= 3
     assert_same(tensor, array)
+
+
+def neighbours(x):
+    return x[..., :-2] + x[..., 1:-1] * x[..., 2:]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+@pytest.mark.parametrize("kernels", ["compiler", "avx512"])
+def test_stencils_read_no_line_beyond_their_rows(kernels, monkeypatch, request, fenced, dtype):
+    request.addfinalizer(lambda: plans.force_tier(None))
+    use_avx512_kernels(monkeypatch) if kernels == "avx512" else plans.force_tier(kernels)
+    elements = fenced.view(dtype)
+    elements[...] = np.random.default_rng(0).integers(0, 99, elements.shape)
+    fused = ms.fuse(neighbours)
+    for length in range(3, 270):
+        for array in (*at_each_fence(elements, length, 1), elements[-3 * length :].reshape(3, -1)):
+            np.testing.assert_array_equal(fused(array), neighbours(array))
+
+
+@pytest.mark.parametrize("shape", [(2**20 + 5,), (1031, 1029), (40_000, 31)])
+def test_a_pass_that_outgrows_the_cache_streams_every_element(engine, shape):
+    array = np.random.default_rng(0).random(shape)
+    tensor = ms.asarray(array)
+    results = ms.eval(neighbours(tensor), tensor[..., 2:] > 0.5)
+    assert_same(results[0], neighbours(array))
+    assert_same(results[1], array[..., 2:] > 0.5)

@@ -64,6 +64,8 @@ def matrices(side):
         "for _ in range(50): x[1:-1] = np.maximum(x[2:], x[:-2])", "x.sort(); return x.cumsum(0)",
         "return x.astype('>f4'), x[0].tolist(), repr(x.max()), x.copy().reshape(-1)",
         "return np.concatenate([x, y + 1]), np.where(x > 4)", "s = x.sum(); t = s; s += 1; return s, t",
+        "return Pair(x + 1, 2.5)", "return [x * 2, None, x.max(), y]", "return np.nonzero(x > 4)",
+        "z = np.sort(x); return z, z[0]", "return np.frexp(x)", "return np.unique_counts(x)",
     ],
 )  # fmt: skip
 def test_results_and_writes_are_numpys(body, side):

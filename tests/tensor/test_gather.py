@@ -18,7 +18,9 @@ ARRAYS = {"x": RNG.integers(0, 99, (20001, 3)), "i": RNG.permutation(20001), "j"
         "x[...] = x[i]", "i[...] = i[i]", "x += x[i]", "x[1:] = x[i[1:]] * 2", "x[10000:] = x[i[:10001]]",
         "x[:, 0] = x[i, j]", "x[i] = x", "x[i] += 1", "held = x[i]; x[-1] = -1; j[...] = held.min(1)",
         "held = x[i]; i.fill(10**9); x[...] = held", "x[::-1][:9000] = x[::-1][i[:9000]]",
-        "x[i].max(1, keepdims=True) - x[i]", "x[i].reshape(-1)[5:] + 1",
+        "x[i].max(1, keepdims=True) - x[i]", "x[i].reshape(-1)[5:] + 1", "x.T.copy()[:, i]", "x[:, j[:5]]",
+        "x[:9][:, j[:6].reshape(2, 3)]", "x.reshape(-1, 3, 3)[:, j[:4], j[4:8]]", "x.reshape(3, -1, 3)[:, i[:9] // 3]",
+        "x[:, i]", "x[::2].reshape(-1)[::3][None][:, i[:40] // 3]", "i[:20000].reshape(100, -1)[:, ::2][j[:50]]",
     ],
 )  # fmt: skip
 def test_gathers_agree_with_numpy(tier, source):

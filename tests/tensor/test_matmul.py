@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from checks import random_array
 from differential import assert_like_numpy
 
 import mshadowpy as ms
@@ -30,3 +31,31 @@ def test_a_product_of_foreign_memory_is_not_left_pending():
     product = ms.asarray(ARRAYS["y"]) @ memory
     memory[...] = 0
     np.testing.assert_array_equal(product, ARRAYS["y"] @ ARRAYS["x"])
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i8"])
+@pytest.mark.parametrize("side", [5, 67])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x @ y", "x @ y.T", "x.T[::-1] @ y[:, :3]", "x @ y[0]", "x[0] @ y", "x[0] @ y[:, 1]", "x[:, :1] @ y[:1]",
+        "x[:, :0] @ y[:0]", "x[:0] @ y", "x @ y @ x", "x[...] = x @ y", "np.vdot(x.T, y)", "np.vecdot(x, y[0])",
+        "np.vecdot(x, y, axis=0)", "np.inner(x[0], y[1])", "np.inner(x, y)", "np.vecdot(x, y[:, :1])",
+        "np.einsum('ij,jk->ik', x, y)", "np.einsum('ij,ij', x, y)", "np.vdot(x, y[0])",
+    ],
+)  # fmt: skip
+def test_products_of_integers_wrap_as_numpys_do(tier, dtype, side, source):
+    rng = np.random.default_rng(0)
+    x, y = (rng.random((side, side)) < 0.15 if dtype == "?" else random_array(rng, (side, side), dtype) for _ in "xy")
+    assert_like_numpy(source, x=x, y=y)
+
+
+def test_a_product_of_integers_is_one_pass():
+    x = ms.asarray(ARRAYS["x"], "i4").eval()
+    plan = ms.explain(x @ x)
+    assert (plan.passes, plan.temporary_bytes) == (1, 0)
+
+
+def test_a_dot_of_float16_is_summed_in_float32():
+    assert_like_numpy("x @ x - 3 * 4096", x=np.full(3 * 4096, 1, "f2"))
+    assert_like_numpy("x @ y", x=np.array([300, 300], "f2"), y=np.array([300, -299], "f2"))

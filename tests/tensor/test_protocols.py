@@ -26,6 +26,11 @@ MATRIX = np.array([[4.0, 1, 0], [1, 3, 2], [0, 2, 5]])
         "np.transpose(a=x)", "np.max(x, 0, None, False, 3)", "np.broadcast_to(x, (2, 3, 3), subok=True)",
         "np.sum(x, keepdims=np._NoValue)", "np.zeros_like(a=x)", "x.astype('f4', casting='safe')",
         "x.astype('c16', casting='safe')", "np.log(x - 1)[0, 1:]", "np.reciprocal(x)",
+        "x.T.item(-2)", "x.item(1, -1)", "x[1:2, 2:].item()", "x.item()", "x.item(9)", "x.item(0, 3)", "x.item((1, 1))",
+        "x.item(0, 0, 0)", "x.item(np.int8(2))", "x[:0].item(0)", "x.astype('f2').item(1)", "(x * 1j).item(1)",
+        "x.astype(int) ** x.astype('i4').T[::-1]", "2 ** (x.astype(int) - 1)", "np.divmod(x, 3)",
+        "np.round(x.astype(int))",
+        "np.where(x > 2, x * 1j, 3)", "(x * 1j).copy().any(0)", "np.nansum(x / x * 1j)", "np.count_nonzero(x * 1j, 0)",
     ],
 )  # fmt: skip
 def test_numpys_functions_take_and_return_tensors(source):
@@ -75,3 +80,20 @@ def test_a_tensor_dies_with_its_last_reference():
     del x
     assert reference() is None
     assert reader.tolist() == [1, 2, 3]
+
+
+def test_results_that_share_new_memory_stay_lazy_and_see_each_others_writes():
+    rows, columns = ms.nonzero(ms.asarray(np.eye(300)))
+    later = rows + columns
+    assert later.pending
+    ms.as_strided(rows, (2,), (8,))[...] = 7
+    assert (columns[0], later[0]) == (7, 0)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_a_complex_number_is_true_if_either_part_is(tier, layout, dtype):
+    array = np.array([[0, 1, 1j, -0.0], [complex(0, np.nan), complex(np.nan, 0), complex(0, -0.0), 1e-40]], dtype)
+    tensor = LAYOUTS[layout](array).eval()
+    assert_same(tensor.astype(bool), array.astype(bool))
+    assert_same(tensor.any(0), array.any(0))

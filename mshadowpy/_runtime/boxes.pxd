@@ -5,6 +5,7 @@ from mshadowpy._graph.layout cimport Layout
 cdef enum:
     MAX_AXES = 8  # of a box, once those that run on are merged
     SMALL_COPY_BYTES = 1 << 16  # beyond this a pass wins, by its threads and its wider vectors
+    SMALL_RUN_BYTES = 1 << 17  # likewise for one run of bytes, which memcpy moves faster than any loop
     BYTES_PER_NS = 16  # what one thread moves, to judge whether work is worth sharing
 
 cdef struct Axis:

@@ -166,8 +166,10 @@ cdef bint store_copy(Block node) except -1:
     if not describe_box(&box, layout, source):
         return False
     cdef bint transposes = box.rows.source == box.word_bytes < box.cols.source
-    if node.size_bytes > SMALL_COPY_BYTES and not (transposes and box.rows.extent * box.cols.extent >= 4 * TINY_TILE):
-        return False
+    cdef bint is_one_run = box.rows.extent == 1 and box.cols.source == box.word_bytes
+    if node.size_bytes > (SMALL_RUN_BYTES if is_one_run else SMALL_COPY_BYTES):
+        if not (transposes and box.rows.extent * box.cols.extent >= 4 * TINY_TILE):
+            return False
     if box.word_bytes < 4 and magnitude(box.cols.source) > box.word_bytes and layout.size > SMALL_COPY_WORDS:
         return False
     box.source = (<Block>edge.block).data + edge.offset if edge.block else scalar_bytes(edge)

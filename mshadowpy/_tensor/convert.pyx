@@ -22,7 +22,7 @@ from mshadowpy._ops.dtypes cimport (
 from mshadowpy._ops.loops cimport Operation, cast_loop, uniform_loop
 from mshadowpy._runtime.accelerator cimport PINNED, Accelerator, find_place, pin, place_of
 from mshadowpy._runtime.arrays cimport array_at
-from mshadowpy._runtime.boxes cimport SMALL_COPY_BYTES
+from mshadowpy._runtime.boxes cimport SMALL_RUN_BYTES
 from mshadowpy._storage.memory cimport HOST, device_at
 from mshadowpy._tensor.evaluate cimport exclusive, keep_budget, keep_cap, readable, resident, store, writable
 
@@ -131,7 +131,7 @@ cdef View copy_view(View source, Layout layout):
     if not is_foreign(source):
         return lazy_copy(source, layout)
     keep_budget()
-    if same_layout(source.layout, layout) and layout.high <= SMALL_COPY_BYTES and source.block.device == HOST:
+    if same_layout(source.layout, layout) and layout.high <= SMALL_RUN_BYTES and source.block.device == HOST:
         copy = empty_view(layout)
         copy.block.ensure_memory()
         memcpy(copy.block.data, readable(source), layout.high)

@@ -19,6 +19,7 @@ from mshadowpy._plan.overlap cimport overlaps
 from mshadowpy._plan.pattern cimport Request
 from mshadowpy._runtime.accelerator cimport PINNED, place_of
 from mshadowpy._runtime.arrays cimport multiply_into
+from mshadowpy._runtime.boxes cimport SMALL_RUN_BYTES
 from mshadowpy._runtime.launch cimport Launch, give_launch, replay, take_launch
 from mshadowpy._storage.memory cimport HOST, device_at, refuse_mixed
 from mshadowpy._tensor.convert cimport as_view, copy_across, copy_view, export, transfer, warn_if_lossy
@@ -27,7 +28,6 @@ from mshadowpy._tensor.evaluate cimport (
 )
 
 cdef enum:
-    SMALL_MOVE_BYTES = 1 << 16
     MAX_WRITES = 16  # of one pass
     MAX_SHARED_READERS = 8  # that a write's own pass stores
 
@@ -241,7 +241,7 @@ cdef bint write_product(View target, View source) except -1:
 
 cdef inline bint is_small_move(View source, View target) noexcept:
     """Say whether a copy is one run of bytes, and too short to be worth a pass."""
-    return (target.layout.dense and 0 < target.layout.high <= SMALL_MOVE_BYTES and not is_pending(source.block)
+    return (target.layout.dense and 0 < target.layout.high <= SMALL_RUN_BYTES and not is_pending(source.block)
             and same_layout(source.layout, target.layout) and target.block.device == HOST)
 
 

@@ -13,12 +13,24 @@ from typing import NamedTuple
 import numpy as np
 
 from mshadowpy._codegen import values
-from mshadowpy._codegen.control import Carried, branch, loop
+from mshadowpy._codegen.control import Carried, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
-from mshadowpy._codegen.memory import LINE_BYTES, LINE_TYPE, LOOKAHEAD, Lanes, Place, prefetch, reads_ahead
+from mshadowpy._codegen.memory import (
+    FAR_BYTES,
+    LINE_BYTES,
+    LINE_TYPE,
+    LOOKAHEAD,
+    MAX_STRIDED_LANES,
+    NEAR_BYTES,
+    Lanes,
+    Place,
+    prefetch,
+    reads_ahead,
+)
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
-from mshadowpy._ops import builder, casts, table
+from mshadowpy._codegen.woven import woven_body
+from mshadowpy._ops import builder, table
 from mshadowpy._ops.order import CHAIN, LANES
 from mshadowpy._plan.codes import COLS, ROWS, Step
 from mshadowpy._plan.passes import Pass, Value
@@ -29,8 +41,6 @@ CHAIN_COSTS = range(12, 40)  # of a kernel that gains from the most: it waits on
 HEAVY_COST = 120
 MANY_STREAMS = 7  # of memory, which then hide each other's latency
 SCALAR_REGISTERS = 5  # of the 16 of AVX2; further scalars are read from memory in each round
-MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
-FAR_BYTES, NEAR_BYTES = 8192, 256  # how far ahead a load prefetches from memory, and from the second-level cache
 # With this many matrices, or this many loads that trail, loads that span cache lines take longer than shifting whole
 # lines. Each shifted load keeps two registers.
 STENCIL_LOADS, TRAILING_LOADS, MAX_SHIFTED_LOADS = 4, 2, 9
@@ -80,7 +90,7 @@ class _Kernel:
         """Return the lanes of the main loop, and of the loop that finishes a row."""
         plan = self.plan
         varying = [value for value in plan.values if value.varies & COLS or value.op == "reduce"]
-        sizes = [4 if casts.is_half(value.dtype) and value.op == "map" else value.dtype.itemsize for value in varying]
+        sizes = [values.working_bytes(value) for value in varying]
         native = self.target.vector_bytes // max(sizes)
         streams = sum(value.op in ("load", "store") for value in varying)
         heavy = self.cost > HEAVY_COST or streams >= MANY_STREAMS
@@ -127,9 +137,9 @@ class _Kernel:
 
     def choose_by_lines(self) -> list[Value]:
         """Return the loads that take whole cache lines."""
-        if self.target.vector_bytes != LINE_BYTES or self.folds or self.cost > SHORT_ROW_COST:
+        if self.target.vector_bytes != LINE_BYTES or not self.target.has("avx512f") or self.folds:
             return []
-        if self.brief or self.width == self.tail_width:
+        if self.cost > SHORT_ROW_COST or self.brief or self.width == self.tail_width:
             return []
         loads = [
             value
@@ -235,12 +245,12 @@ class _Kernel:
         is_main_loop = lanes.count is None and lanes.width > self.tail_width
         streaming = self.plan.large and self.target.is_x86 and is_main_loop and not self.folds
         if streaming:
-            self.if_streaming(emitter, self.prefetches(lanes, row, FAR_BYTES, NEAR_BYTES), [])
+            lanes.if_streaming(self.prefetches(lanes, row, FAR_BYTES, NEAR_BYTES), [], 2)
         elif lanes.lines:
             emitter.sections[2].extend(self.prefetches(lanes, row, NEAR_BYTES, 0))
         for result, place, store in writes:
             if streaming and store.streams:
-                self.store_either_way(lanes, result, place)
+                lanes.store_either_way(result, place)
             else:
                 lanes.store(result, place)
         updated = []
@@ -248,12 +258,8 @@ class _Kernel:
             term = results[position]
             if emitter.active is not None and self.plan.reduced == COLS:
                 term = builder.select(emitter.active, term, self.identity(emitter, position))
-            updated.append(emitter.spread(values.fold(self.plan.values[position], total, term)))
+            updated.append(emitter.spread(values.combine(self.plan.values[position], total, term)))
         return updated
-
-    def if_streaming(self, emitter: Emitter, lines: list[str], otherwise: list[str]) -> None:
-        streams = emitter.instruction("icmp ne i32 %stream, 0", 2)
-        emitter.sections[2].extend(branch(self.module, streams, lines, otherwise))
 
     def prefetches(self, lanes: Lanes, row: str, lead_bytes: int, trail_bytes: int) -> list[str]:
         """Return the instructions that ask for lines ahead of the loads. With a distance of 0 there are none."""
@@ -263,13 +269,6 @@ class _Kernel:
             if distance and value.op == "load" and value.varies & COLS and value.step == Step.UNIT and not value.padded:
                 lines += lanes.prefetches(self.place(value, lanes.emitter, row), str(distance))
         return lines
-
-    def store_either_way(self, lanes: Lanes, result: builder.Value, place: Place) -> None:
-        lines = lanes.emitter.sections[place.depth]
-        lanes.store(result, place, streams=True)
-        streamed = lines.pop()
-        lanes.store(result, place)
-        self.if_streaming(lanes.emitter, [streamed], [lines.pop()])
 
     def start_vector(self, sections: list[list[str]], sweep: Sweep, col: str) -> Lanes:
         """Return the lanes at one position of a loop over columns."""
@@ -331,7 +330,7 @@ class _Kernel:
             self.running(emitter, totals, 0), self.running(emitter, [c.name for c in subtotals], 0), strict=True
         )
         folds = zip(self.folds, pairs, strict=True)
-        return head, [emitter.spread(values.fold(self.plan.values[at], *pair)) for at, pair in folds]
+        return head, [emitter.spread(values.combine(self.plan.values[at], *pair)) for at, pair in folds]
 
     def join_lanes(self, lines: list[str], position: int, name: str) -> Register:
         value, width = self.plan.values[position], self.width
@@ -344,7 +343,7 @@ class _Kernel:
                 text = f"shufflevector {kind} {name}, {kind} poison, <{width} x i32> <{picks}>"
                 text = text if width > 1 else f"extractelement {kind} {name}, i32 {first}"
                 halves.append(emitter.register(text, value.dtype, 0))
-            name = emitter.spread(values.fold(value, *halves))
+            name = emitter.spread(values.combine(value, *halves))
         return Register(emitter, value.dtype, name, 0, False)
 
     def row(self, row: str, _: list[str]) -> tuple[list[str], list[str]]:
@@ -397,4 +396,5 @@ class _Kernel:
 def define_kernel(module: Module, symbol: str, plan: Pass, target: Target, brief: bool = False) -> None:
     """Add the kernel for `plan` to a module. A `brief` one has a single loop: it is slower, and compiles sooner."""
     head, fields = open_function(symbol, plan.argument_count, target)
-    module.define(symbol, "\n".join([head, *fields, *_Kernel(module, plan, target, brief).body(), "ret void", "}"]))
+    body = woven_body(module, plan, target) if plan.woven_rows else _Kernel(module, plan, target, brief).body()
+    module.define(symbol, "\n".join([head, *fields, *body, "ret void", "}"]))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from mshadowpy._codegen.control import branch
 from mshadowpy._codegen.emitter import BOOL, Emitter, Register, element_type, type_suffix, vector_type
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
@@ -15,6 +17,8 @@ from mshadowpy._ops.builder import DType, Value, select
 from mshadowpy._plan.codes import ROW_PADDING, Step
 
 LOOKAHEAD = 2
+MAX_STRIDED_LANES = 16  # such lanes move one at a time, so more of them only make more code
+FAR_BYTES, NEAR_BYTES = 8192, 256  # how far ahead a load prefetches from memory, and from the second-level cache
 LINE_BYTES = 64
 LINE_TYPE = f"<{LINE_BYTES // 4} x i32>"
 
@@ -38,6 +42,21 @@ def prefetch(module: Module, address: str) -> str:
 def reads_ahead(step: Step, dtype: DType) -> bool:
     """Say whether a load is faster if it may touch the LOOKAHEAD elements after its last."""
     return Step.EVERY_2 <= step <= Step.EVERY_4 and step * dtype.itemsize <= 4
+
+
+def pick_lanes(
+    emitter: Emitter, parts: Sequence[str], sources: Sequence[tuple[int, int]], dtype: DType, depth: int
+) -> Register:
+    """Return the vector whose lanes each come from a part, at a lane of that. It takes in one part at a time."""
+    width, kind, picked = emitter.width, vector_type(dtype, emitter.width), "poison"
+    for number, part in enumerate(parts):
+        lanes = [
+            lane if source < number else width + at if source == number else "poison"
+            for lane, (source, at) in enumerate(sources)
+        ]
+        picks = ", ".join(f"i32 {lane}" for lane in lanes)
+        picked = emitter.instruction(f"shufflevector {kind} {picked}, {kind} {part}, <{width} x i32> <{picks}>", depth)
+    return Register(emitter, dtype, picked, depth, False)
 
 
 class Lanes:
@@ -140,18 +159,26 @@ class Lanes:
     def _load_every(self, place: Place) -> Register:
         """Load all the memory from the first lane to the last, and no further, and pick the lanes out."""
         emit, step, width, element = self.emitter.instruction, int(place.step), self.width, element_type(place.dtype)
-        kind = vector_type(place.dtype, width)
         first = emit(f"getelementptr [{step} x {element}], ptr {place.row}, i64 {self.col}", place.depth)
-        picked, done = "poison", 0
-        for start in [*range(0, (step - 1) * width, width), (step - 1) * (width - 1)]:
-            address = emit(f"getelementptr {element}, ptr {first}, i64 {start}", place.depth)
-            part = emit(f"load {kind}, ptr {address}, align 1", place.depth)
-            reach = min(width, (start + width - 1) // step + 1)
-            lanes = [*range(done), *(width + lane * step - start for lane in range(done, reach))]
-            picks = ", ".join(f"i32 {lane}" for lane in [*lanes, *["poison"] * (width - reach)])
-            picked = emit(f"shufflevector {kind} {picked}, {kind} {part}, <{width} x i32> <{picks}>", place.depth)
-            done = reach
-        return Register(self.emitter, place.dtype, picked, place.depth, False)
+        starts = [*range(0, (step - 1) * width, width), (step - 1) * (width - 1)]
+        addresses = [emit(f"getelementptr {element}, ptr {first}, i64 {start}", place.depth) for start in starts]
+        parts = [emit(f"load {vector_type(place.dtype, width)}, ptr {at}, align 1", place.depth) for at in addresses]
+        sources = [(lane * step // width, lane * step - starts[lane * step // width]) for lane in range(width)]
+        return pick_lanes(self.emitter, parts, sources, place.dtype, place.depth)
+
+    def _store_every(self, name: str, place: Place) -> None:
+        """Spread the lanes over consecutive vectors, and mask the gaps out."""
+        emit, step, width = self.emitter.instruction, int(place.step), self.width
+        element, kind = element_type(place.dtype), vector_type(place.dtype, width)
+        first = emit(f"getelementptr [{step} x {element}], ptr {place.row}, i64 {self.col}", place.depth)
+        for start in range(0, step * width, width):
+            spots = range(start, start + width)
+            sources = [(at % step, at // step) for at in spots]
+            spread = pick_lanes(self.emitter, [name], sources, place.dtype, place.depth)
+            mask = vector_type(BOOL, width), f"<{', '.join(f'i1 {int(at % step == 0)}' for at in spots)}>"
+            address = "ptr", emit(f"getelementptr {element}, ptr {first}, i64 {start}", place.depth)
+            store = self._masked("store", "void", place, (kind, spread.name), address, ("i32", "1"), mask)
+            self.emitter.sections[place.depth].append(store)
 
     def _load_widely(self, place: Place) -> Register:
         """Load each small element as the low end of a wider one, so that widening it afterwards is a mask."""
@@ -275,6 +302,9 @@ class Lanes:
         """Write a vector. If it `streams`, the address is aligned and the write bypasses the cache."""
         emitter, kind = self.emitter, vector_type(place.dtype, self.width)
         lines = emitter.sections[place.depth]
+        if Step.EVERY_2 <= place.step <= Step.EVERY_4 and self.count is None and self.target.has("avx512bw"):
+            self._store_every(emitter.spread(value), place)
+            return
         if self._by_lane(place):
             # Backwards, so that the last element overwrites the lanes past the end.
             for lane, address in reversed(list(zip(emitter.lanes(value), self._addresses(place), strict=True))):
@@ -293,3 +323,16 @@ class Lanes:
             area = self._spill_area(place)
             lines.append(f"store {kind} {name}, ptr {area}, align 16")
             self._copy_in_steps(address, area, place)
+
+    def if_streaming(self, lines: list[str], otherwise: list[str], depth: int) -> None:
+        """Add a branch on the routine's argument `stream`."""
+        streams = self.emitter.instruction("icmp ne i32 %stream, 0", depth)
+        self.emitter.sections[depth].extend(branch(self.emitter.module, streams, lines, otherwise))
+
+    def store_either_way(self, value: Value, place: Place) -> None:
+        """Write a vector, past the cache if the routine is told to stream."""
+        lines = self.emitter.sections[place.depth]
+        self.store(value, place, streams=True)
+        streamed = lines.pop()
+        self.store(value, place)
+        self.if_streaming([streamed], [lines.pop()], place.depth)

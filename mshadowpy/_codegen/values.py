@@ -20,6 +20,11 @@ def stored_dtype(dtype: DType) -> DType:
     return np.dtype(np.uint8) if dtype.kind == "b" else casts.carrier(dtype)
 
 
+def working_bytes(value: Value) -> int:
+    """Return the size of a lane while a value is computed: 16-bit floats are widened."""
+    return 4 if casts.is_half(value.dtype) and value.op == "map" else value.dtype.itemsize
+
+
 def compute(
     plan: Pass, read: Read, gather: Gather, totals: Mapping[int, builder.Value] | None = None
 ) -> dict[int, builder.Value]:
@@ -40,7 +45,7 @@ def compute(
             if value.loop.name == "gather":
                 known[position] = gather(value, *operands).astype(casts.carrier(value.dtype))
             else:
-                known[position] = table.define(value.loop.name, value.loop.inputs, value.dtype, operands)
+                known[position] = combine(value, *operands)
         elif value.op == "reduce":
             results[position] = known[value.operands[0]]
         else:
@@ -48,7 +53,7 @@ def compute(
     return results
 
 
-def fold(value: Value, total: builder.Value, term: builder.Value) -> builder.Value:
-    """Take one more term into a reduce's running total."""
+def combine(value: Value, *operands: builder.Value) -> builder.Value:
+    """Apply a map's loop to its operands, or a reduce's to its running total and one more term."""
     assert value.loop is not None
-    return table.define(value.loop.name, value.loop.inputs, value.dtype, [total, term])
+    return table.define(value.loop.name, value.loop.inputs, value.dtype, operands)

@@ -3,7 +3,9 @@ from libc.stdint cimport uint16_t
 
 
 cpdef enum Head:  # and what the Code's three fields hold
-    HEADER  # the reduced axis, the axes that a tile has plus LARGE, and 1 if the reduction is split, or SHORT
+    # The reduced axis, plus STEP_UNIT times the rows if some access is woven; the axes that a tile has, plus LARGE;
+    # and 1 if the reduction is split, or SHORT.
+    HEADER
     LOAD  # dtype, access, whether a store writes the same elements
     INDEX_VALUE  # dtype, access, how far its address is shifted right
     STORE  # operand, access, whether a load reads the same elements
@@ -11,12 +13,13 @@ cpdef enum Head:  # and what the Code's three fields hold
     FOLD  # operand, loop
     FIRST_LOOP  # plus the loop's number: up to three operands
 
-# A tile has two axes, and these are their bits in a mask. An access is `mask + STEP_UNIT * Step`, and may add TRAILS.
+# A tile has two axes, and these are their bits in a mask. An access is `mask + STEP_UNIT * Step`, and may add flags.
 cpdef enum:
     ROWS = 1
     COLS = 2
     STEP_UNIT = 4
     TRAILS = 32  # a load of what another has read shortly before, as in a stencil
+    WOVEN = 64  # the tile's few rows take turns in memory, with no gaps
     LARGE = 4  # the pass stores more than the cache holds
     SHORT = 2  # the reduced rows are one chain, so a kernel that folds them has their results
     ROW_PADDING = 16  # in elements, of the scratch that kernels use

@@ -23,6 +23,7 @@ class Step(IntEnum):
 ROWS: Final[int]
 COLS: Final[int]
 TRAILS: Final[int]
+WOVEN: Final[int]
 LARGE: Final[int]
 SHORT: Final[int]
 STEP_UNIT: Final[int]

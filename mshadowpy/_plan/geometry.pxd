@@ -21,6 +21,7 @@ cdef struct Geometry:
     bint split  # tiles reduce pieces, and a second round reduces their results
     bint interleaved  # short rows at neighbouring outer positions share cache lines
     bint transposed  # some access is
+    bint woven  # likewise; a tile then has all the rows
 
 
 cdef void gather_axes(const Domain* domain, uint64_t chosen, Group* group) noexcept

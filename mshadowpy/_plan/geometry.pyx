@@ -3,13 +3,14 @@
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.layout cimport Layout
+from mshadowpy._ops.dtypes cimport FLOAT64
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE, MIN_KEPT_RUN
 from mshadowpy._plan.codes cimport (
     COLS, EVERY_2, EVERY_4, HEADER, LARGE, REVERSED, ROWS, SCATTERED, SHORT, STEP_UNIT, STORE, STRIDED, TRAILS,
-    TRANSPOSED, UNIT, Code
+    TRANSPOSED, UNIT, WOVEN, Code
 )
 from mshadowpy._plan.domain cimport NO_STRIDES, Domain, Strides
-from mshadowpy._plan.lowering cimport READ, Access, Lowering
+from mshadowpy._plan.lowering cimport CONSTANT, GATHER, READ, Access, Lowering
 from mshadowpy._storage.system cimport STREAMED_BYTES, magnitude
 
 cdef enum:
@@ -97,6 +98,32 @@ cdef Py_ssize_t enough_columns(const Domain* domain, const Group* axes) noexcept
     return row if has_gaps and row * itemsize >= VECTOR_BYTES else max(SHORT_ROW, SHORT_ROW_BYTES // itemsize)
 
 
+cdef bint scales_points(Lowering lowering, const Group* axes) noexcept:
+    """Say whether an element-wise pass is one over woven points, with some operand that has one element for each.
+
+    Packing that operand would take longer than a kernel takes to part the points and weave them again.
+    """
+    cdef const Access* access
+    cdef const Strides* strides
+    cdef Py_ssize_t row = axes.extents[axes.count - 1] if axes.count > 1 else 0
+    if not EVERY_2 <= row <= EVERY_4 or axes.extents[axes.count - 2] < SHORT_ROW:
+        return False
+    cdef int number, inner = axes.axes[axes.count - 1], outer = axes.axes[axes.count - 2]
+    cdef bint has_scale = False
+    for number in range(lowering.access_count):
+        access = &lowering.accesses[number]
+        if access.strides == NO_STRIDES:
+            continue
+        strides = &lowering.domain.strides[access.strides]
+        if access.role == GATHER or access.role == CONSTANT or (<Layout>strides.layout).dtype.code > FLOAT64:
+            return False
+        if strides.along[inner] and strides.along[outer]:
+            if strides.along[inner] != strides.itemsize or not runs_on(strides, outer, inner, row):
+                return False
+        has_scale |= strides.along[outer] and not strides.along[inner]
+    return has_scale
+
+
 cdef void take_kept_columns(const Domain* domain, Geometry* geometry) noexcept:
     """Where rows are reduced, a tile has only one kept axis. So a long one, though strided, beats a short one."""
     cdef int position, last = geometry.outer.count - 1
@@ -163,6 +190,10 @@ cdef void classify(Strides* strides, Geometry* geometry) noexcept:
     elif EVERY_2 * strides.itemsize <= stride <= EVERY_4 * strides.itemsize and stride % strides.itemsize == 0:
         step = stride // strides.itemsize
     strides.access = ROWS * over_rows + COLS * over_cols + STEP_UNIT * step
+    if EVERY_2 <= step <= EVERY_4 and step == geometry.rows.length and geometry.reduced != COLS:
+        if over_cols and strides.row == strides.itemsize:
+            strides.access += WOVEN
+            geometry.woven = True
 
 
 cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
@@ -170,8 +201,12 @@ cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
     cdef int number
     gather_axes(domain, ~domain.reduced, &geometry.outer)
     clear(&geometry.rows)
-    geometry.split = geometry.transposed = geometry.interleaved = False
-    if not domain.reduced:
+    geometry.split = geometry.transposed = geometry.interleaved = geometry.woven = False
+    if not domain.reduced and scales_points(lowering, &geometry.outer):
+        geometry.reduced = 0
+        move_axis(&geometry.outer, geometry.outer.count - 1, &geometry.rows)
+        take_columns(geometry, 2)
+    elif not domain.reduced:
         geometry.reduced = 0
         take_columns(geometry, enough_columns(domain, &geometry.outer) if geometry.outer.count > 1 else 2)
     elif lowering.in_lanes:
@@ -183,7 +218,7 @@ cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
         gather_axes(domain, domain.reduced, &geometry.rows)
         take_kept_columns(domain, geometry)
         geometry.split = geometry.rows.length > CHAIN * CHAIN and not lowering.phased
-    if geometry.outer.count and geometry.reduced != ROWS:
+    if geometry.outer.count and geometry.rows.count == 0:
         number = best_row_axis(domain, geometry)
         geometry.interleaved = number < geometry.outer.count - 1 and geometry.cols.length < TINY_TILE
         move_axis(&geometry.outer, number, &geometry.rows)
@@ -207,7 +242,7 @@ cdef bint trails(Lowering lowering, int number) noexcept:
 cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
     cdef Code* code = &lowering.codes[0]
     code.head = HEADER
-    code.fields[0] = geometry.reduced
+    code.fields[0] = geometry.reduced + (STEP_UNIT * geometry.rows.length if geometry.woven else 0)
     code.fields[1] = ROWS * (geometry.rows.count > 0) + COLS
     code.fields[2] = SHORT if geometry.reduced == ROWS and geometry.rows.length <= CHAIN else geometry.split
     cdef const Access* access

@@ -10,7 +10,7 @@ from mshadowpy._ops import table
 from mshadowpy._ops.builder import DType
 from mshadowpy._ops.dtypes import as_code, numpy_dtype
 from mshadowpy._ops.loops import Loop, cast_between, loop_at
-from mshadowpy._plan.codes import COLS, LARGE, ROWS, SHORT, STEP_UNIT, TRAILS, Head, Step
+from mshadowpy._plan.codes import COLS, LARGE, ROWS, SHORT, STEP_UNIT, TRAILS, WOVEN, Head, Step
 
 AXIS_NAMES = {0: "once", ROWS: "rows", COLS: "columns", ROWS | COLS: "rows and columns"}
 
@@ -30,6 +30,7 @@ class Value(NamedTuple):
     padded: bool = False  # scratch, whose rows are as long as a multiple of ROW_PADDING
     streams: bool = False  # a store that nothing reads soon, so it may bypass the cache
     trails: bool = False  # a load of what another has just brought into the cache
+    woven: bool = False  # its rows take turns in memory, with no gaps
     looks_ahead: bool = False  # the last load of rows that an earlier kernel has read; it can ask for the next tile's
 
     @property
@@ -52,6 +53,7 @@ class Pass(NamedTuple):
     split: bool = False  # no tile holds all of the reduced axis
     short: bool = False  # the reduced rows are so few that one call of a kernel folds them all
     large: bool = False  # it stores more than the cache holds, so its kernels can prefetch and stream
+    woven_rows: int = 0  # how many rows every tile has, if some access is woven
 
     @property
     def argument_count(self) -> int:
@@ -81,7 +83,7 @@ class Pass(NamedTuple):
 def decode(key: bytes) -> Pass:
     """Return the pass that a key describes. Equal values are computed once."""
     (_, reduced, axes, length), *codes = struct.iter_unpack("=4H", key)
-    large, axes = divmod(axes, LARGE)
+    (woven_rows, reduced), (large, axes) = divmod(reduced, STEP_UNIT), divmod(axes, LARGE)
     positions: dict[Value, int] = {}
     values: list[Value] = []
     renumbered = [-1]
@@ -94,7 +96,8 @@ def decode(key: bytes) -> Pass:
                 value = Value("store", values[operand].dtype, varies, (operand,))
             else:
                 value = Value("load" if head == Head.LOAD else "index", numpy_dtype(fields[0]), varies)
-            value = value._replace(argument=argument, step=Step(step), trails=fields[1] >= TRAILS)
+            value = value._replace(argument=argument, step=Step(step), trails=bool(fields[1] & TRAILS))
+            value = value._replace(woven=bool(fields[1] & WOVEN))
             value = value._replace(shift=fields[2]) if value.op == "index" else value._replace(aliased=bool(fields[2]))
             argument += 1
         elif head == Head.FOLD:
@@ -110,7 +113,7 @@ def decode(key: bytes) -> Pass:
         renumbered.append(positions.setdefault(value, len(values)))
         if renumbered[-1] == len(values):
             values.append(value)
-    return Pass(tuple(values), axes, reduced, length == 1, length == SHORT, bool(large))
+    return Pass(tuple(values), axes, reduced, length == 1, length == SHORT, bool(large), woven_rows)
 
 
 def _union(masks: Iterable[int]) -> int:

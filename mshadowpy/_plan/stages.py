@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from mshadowpy._ops import table
+from mshadowpy._ops import casts, table
 from mshadowpy._plan.codes import COLS, ROWS, Step
 from mshadowpy._plan.passes import Pass, Value
 
@@ -254,11 +254,31 @@ class _Scheduler:
         return self.schedule
 
 
+def _woven_stage(plan: Pass) -> Stage | None:
+    """Return the one kernel that takes a woven pass point by point, unless some part of it needs a stage of its own."""
+    for value in plan.values:
+        if value.op == "index" or value.step > Step.STRIDED or (value.op == "store" and not value.varies & COLS):
+            return None
+        if value.loop and (value.loop.name == "gather" or not _can_compile(value)):
+            return None
+        if not casts.has_carrier(value.dtype):
+            return None
+    if sum(value.cost * (plan.woven_rows if value.varies & ROWS else 1) for value in plan.values) > MAX_KERNEL_COST:
+        return None
+    values = [
+        value._replace(streams=plan.large and value.op == "store" and value.woven and not value.aliased)
+        for value in plan.values
+    ]
+    return Stage("kernel", COLS, tuple(range(plan.argument_count)), values[0], plan._replace(values=tuple(values)))
+
+
 def schedule(plan: Pass, argument_count: int, fuse: bool, own_math: bool) -> Schedule:
     """Return the stages of a pass.
 
     With `fuse`, they are kernels wherever they can be. Otherwise only our math functions are, if `own_math`.
     """
+    if fuse and plan.woven_rows and (stage := _woven_stage(plan)):
+        return Schedule([stage], [], argument_count)
     computed = [position for position, value in enumerate(plan.values) if value.op in ("map", "reduce")]
     if fuse:
         groups = _fused_groups(plan, computed)

@@ -45,7 +45,7 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
     """Complete a tiling whose `rows` and `cols` are set. With `pieces`, the reduced axis is cut too."""
     cdef Py_ssize_t rows = tiling.rows, cols = tiling.cols, points = MAX_POINTS, unit = ALIGNED_COLS
     if rows * cols > MIN_POINTS:
-        if program.scratch_bytes or program.stage_count > 1:
+        if program.scratch_bytes or program.stage_count > 1 or geometry.interleaved:
             points = max(CACHE_BYTES // (program.scratch_bytes + program.touched_bytes + 1), MIN_POINTS)
             points = round_up(points, MIN_POINTS)
         elif geometry.outer.length * rows * cols * program.touched_bytes < CACHED_PASS_BYTES:
@@ -53,15 +53,17 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
         if geometry.transposed:
             points = max(points, TRANSPOSED_BYTES // max(program.scratch_bytes, 4))
     cdef Py_ssize_t band = points // min(rows, TRANSPOSED_ROWS) if geometry.transposed else 0
+    # Threads that took turns at outer positions which share lines of cache would fight over every line.
+    cdef Py_ssize_t dealt_outer = 1 if geometry.interleaved and geometry.outer.count == 1 else geometry.outer.length
     if threads > 1:
         parts = threads * TILES_PER_THREAD if work_ns > threads * BALANCED_NS else threads
-        points = min(points, ceil_div(geometry.outer.length * rows * cols, parts))
+        points = min(points, ceil_div(dealt_outer * rows * cols, parts))
     if geometry.cols.count > 1 and geometry.reduced != COLS:
         # Whole periods of the joined axes, so that a short operand which repeats is packed only once.
         unit = CHAIN * (cols // geometry.cols.extents[0])
 
-    cdef int takers = threads if geometry.outer.length == 1 else 1
-    if geometry.reduced == ROWS:
+    cdef int takers = threads if dealt_outer == 1 else 1
+    if geometry.reduced == ROWS or geometry.woven:
         rows = min(rows, piece_of_split(geometry)) if pieces else rows
         if rows * cols > points:
             cols = even_share(cols, max(points // rows, MIN_REDUCED_COLS), unit, takers if rows == tiling.rows else 1)

@@ -12,14 +12,15 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
-from mshadowpy._graph.block cimport View, is_pending, is_view, new_view
+from mshadowpy._graph.block cimport View, is_foreign, is_pending, is_view, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout, same_layout, same_shape
-from mshadowpy._ops.dtypes cimport DType, held_dtype
+from mshadowpy._ops.dtypes cimport FLOAT64, DType, held_dtype
 from mshadowpy._runtime.arrays cimport call_quietly
 from mshadowpy._runtime.boxes cimport Box, copy_boxes, describe_box
 from mshadowpy._storage.memory cimport HOST, refuse_mixed
 from mshadowpy._storage.system cimport magnitude
 from mshadowpy._tensor.convert cimport cast_view, empty_view, transfer, wrap
+from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport keep_budget, readable
 from mshadowpy._tensor.views cimport normalize_axis, ravel
 from mshadowpy._tensor.write cimport write_value
@@ -29,6 +30,11 @@ cnp.import_array()
 cdef enum:
     # A block of this size is still in the cache when it is copied. Chosen with `python -m bench.features`.
     STORED_FIRST_BYTES = 1 << 16
+    MIN_WOVEN = 1 << 11  # elements
+    MAX_WOVEN_PIECES = 4
+
+cdef Function WHERE = function_named("where")
+cdef list IS_PLACE = [[wrap(row, False) for row in np.eye(count, dtype=bool)] for count in range(MAX_WOVEN_PIECES + 1)]
 
 
 @cython.final
@@ -205,6 +211,27 @@ cdef bint match_beside(Layout first, Layout other, int axis) noexcept:
     return first.ndim == other.ndim
 
 
+cdef bint weaves(Layout layout, list views, int axis) noexcept:
+    """Say whether each piece gives one element to each of many short rows, as coordinates do to points."""
+    if axis != layout.ndim - 1 or layout.strides[axis] != layout.dtype.itemsize or layout.size < MIN_WOVEN:
+        return False
+    for view in views:
+        if (<View>view).layout.shape[axis] != 1 or (<View>view).layout.dtype is not layout.dtype:
+            return False
+        if (<View>view).block.device != HOST or is_foreign(<View>view):
+            return False
+    return 2 <= len(views) <= MAX_WOVEN_PIECES and layout.dtype.code <= FLOAT64
+
+
+cdef View weave(Layout layout, list views):
+    """A choice among the pieces by the place in the row. It stays pending, and writes whole lines of memory once."""
+    cdef Py_ssize_t number, count = len(views)
+    cdef View result = views[count - 1]
+    for number in range(count - 2, -1, -1):
+        result = combine(WHERE, IS_PLACE[count][number], views[number], result, layout)
+    return result
+
+
 cdef View join(str name, list views, int axis, DType dtype):
     cdef Py_ssize_t shape[MAX_DIMS]
     cdef int order[MAX_DIMS]
@@ -221,6 +248,8 @@ cdef View join(str name, list views, int axis, DType dtype):
         shape[axis] += view.layout.shape[axis]
     memory_order(views, ndim, order)
     cdef Layout layout = dense_layout(dtype, ndim, shape, order)
+    if weaves(layout, views, axis):
+        return weave(layout, views)
     cdef Assembly assembly = start_assembly(layout, first.block.device, len(views))
     cdef Py_ssize_t offset = 0
     for view in views:

@@ -65,6 +65,18 @@ def test_a_row_that_ends_within_a_vector_is_written_once(engine, width):
     assert_same(tensor, array)
 
 
+@pytest.mark.parametrize("row", [2, 3, 4])
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_woven_points_stay_inside_their_operands(tier, fenced, dtype, row):
+    elements = fenced.view(dtype)
+    for count in range(12, 50):
+        for points in at_each_fence(elements, count * row, 1):
+            elements[...] = 1
+            tensor = ms.asarray(points.reshape(count, row), copy=False)
+            tensor *= ms.full((count, 1), 3, dtype).eval()
+            assert points.min() == 3 and elements.sum() == elements.size + 2 * points.size
+
+
 def neighbours(x):
     return x[..., :-2] + x[..., 1:-1] * x[..., 2:]
 

@@ -45,6 +45,10 @@ def varied_passes():
     yield plan_of(ms.sin(y) + ms.log(y), ms.tanh(x) ** x, ms.floor(y) % y)
     yield plan_of(ms.where(i // 7 > x, i % i, i << i).astype("u1"), h * h, y.astype("u8"), x.astype(ms.bfloat16))
     yield plan_of(x[:, ::-2] + matrix("u1")[:, :25] + y[:, 24::-1])
+    yield plan_of(x[:, 2:] + x[:, 1:-1] + x[:, :-2])
+    points = ms.empty((10**6, 3), "f4")  # more than the cache holds
+    yield plan_of(points / ms.sqrt((points * points).sum(1, keepdims=True)))
+    yield plan_of(points * 2)
 
 
 def assembly(module, triple, processor, features=""):

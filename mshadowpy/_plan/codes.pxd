@@ -20,7 +20,7 @@ cpdef enum:
     STEP_UNIT = 4
     TRAILS = 32  # a load of what another has read shortly before, as in a stencil
     WOVEN = 64  # the tile's few rows take turns in memory, with no gaps
-    LARGE = 4  # the pass stores more than the cache holds
+    LARGE = 4  # the pass stores, or sweeps down, more than the cache holds
     SHORT = 2  # the reduced rows are one chain, so a kernel that folds them has their results
     ROW_PADDING = 16  # in elements, of the scratch that kernels use
 

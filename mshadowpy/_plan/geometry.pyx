@@ -247,7 +247,7 @@ cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
     code.fields[2] = SHORT if geometry.reduced == ROWS and geometry.rows.length <= CHAIN else geometry.split
     cdef const Access* access
     cdef const Strides* strides
-    cdef Py_ssize_t stored_bytes = 0  # for each point
+    cdef Py_ssize_t moved_bytes = 0  # for each point
     cdef int number
     for number in range(lowering.access_count):
         access = &lowering.accesses[number]
@@ -263,7 +263,7 @@ cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
             code.fields[1] = strides.access % STEP_UNIT + COLS + STEP_UNIT * SCATTERED
         if access.role == READ and strides.col == strides.itemsize and trails(lowering, number):
             code.fields[1] += TRAILS
-        if code.head == STORE and strides.access % STEP_UNIT == lowering.codes[0].fields[1]:
-            stored_bytes += strides.itemsize
-    if <double>geometry.outer.length * geometry.rows.length * geometry.cols.length * stored_bytes >= STREAMED_BYTES:
+        if code.head == STORE or geometry.reduced == ROWS:
+            moved_bytes += strides.itemsize if strides.access % STEP_UNIT == lowering.codes[0].fields[1] else 0
+    if <double>geometry.outer.length * geometry.rows.length * geometry.cols.length * moved_bytes >= STREAMED_BYTES:
         lowering.codes[0].fields[1] += LARGE

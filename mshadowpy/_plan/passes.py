@@ -31,7 +31,7 @@ class Value(NamedTuple):
     streams: bool = False  # a store that nothing reads soon, so it may bypass the cache
     trails: bool = False  # a load of what another has just brought into the cache
     woven: bool = False  # its rows take turns in memory, with no gaps
-    looks_ahead: bool = False  # the last load of rows that an earlier kernel has read; it can ask for the next tile's
+    looks_ahead: bool = False  # a load that asks for the rows which follow those of its kernel's call
 
     @property
     def cost(self) -> int:
@@ -52,7 +52,7 @@ class Pass(NamedTuple):
     reduced: int = 0  # the axis that every reduce folds
     split: bool = False  # no tile holds all of the reduced axis
     short: bool = False  # the reduced rows are so few that one call of a kernel folds them all
-    large: bool = False  # it stores more than the cache holds, so its kernels can prefetch and stream
+    large: bool = False  # it stores, or sweeps down, more than the cache holds; so kernels prefetch and stream
     woven_rows: int = 0  # how many rows every tile has, if some access is woven
 
     @property

@@ -201,11 +201,14 @@ class _Scheduler:
             return varies if group.sweep & COLS else COLS * (varies == group.sweep)
 
         values: list[Value] = []
+        reduces = any(self.values[at].op == "reduce" for at in group.members)
         for at in inputs:
             value = self.values[at]
             if value.op in ("load", "index") and at not in self.packed:
                 step = value.step if _on_vector_axis(value, group.sweep) else Step.UNIT
-                ahead = at in reread and self.plan.reduced == COLS and value.varies == ROWS | COLS and step == Step.UNIT
+                # Memory would idle while rows are read again, and cannot foresee a sweep down them.
+                ahead = at in reread if self.plan.reduced == COLS else reduces and self.is_large and not value.trails
+                ahead = ahead and value.varies == ROWS | COLS and step == Step.UNIT
                 value = value._replace(varies=turned(value.varies), step=step, aliased=False, looks_ahead=ahead)
                 values.append(value._replace(argument=len(values)))
             else:
@@ -220,7 +223,6 @@ class _Scheduler:
         if not self.fuse:
             # A lone function, which every pass shares: only the vector axis matters to it.
             values = [value._replace(varies=value.varies | ROWS, aliased=False, trails=False) for value in values]
-        reduces = any(value.op == "reduce" for value in values)
         return Pass(tuple(values), reduced=self.plan.reduced if reduces else 0, large=self.is_large)
 
     def run(self, groups: list[_Group]) -> Schedule:

@@ -50,7 +50,7 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
             points = round_up(points, MIN_POINTS)
         elif geometry.outer.length * rows * cols * program.touched_bytes < CACHED_PASS_BYTES:
             points = CACHED_TILE_BYTES // (program.touched_bytes + 1)
-        if geometry.transposed:
+        if geometry.transposed and rows >= TRANSPOSED_ROWS:  # fewer are whole runs of a source, which need no band
             points = max(points, TRANSPOSED_BYTES // max(program.scratch_bytes, 4))
     cdef Py_ssize_t band = points // min(rows, TRANSPOSED_ROWS) if geometry.transposed else 0
     # Threads that took turns at outer positions which share lines of cache would fight over every line.

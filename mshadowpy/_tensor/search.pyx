@@ -19,6 +19,7 @@ cdef enum:
     # NumPy finds an extreme in one sweep where a pass takes two, but on one thread and with a call for each row.
     TINY_SEARCH = 256
     SEARCHED_ROW = 48
+    SEARCHED_ROW_BYTES = 256  # it takes the last elements of a row one at a time, up to this many bytes of them
     MAX_SEARCHED_BYTES = 1 << 20
     MAX_COPIED_BYTES = 1 << 17  # it copies what is not contiguous first
 
@@ -44,7 +45,12 @@ cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
         return False
     if layout.size <= TINY_SEARCH or layout.dtype.kind == c'c':
         return True
-    if not axes >> (layout.ndim - 1) or reduced_length(layout, axes) < SEARCHED_ROW:
+    cdef Py_ssize_t length = reduced_length(layout, axes)
+    cdef bint has_own_loop = layout.dtype.code == BOOL or layout.dtype.code == FLOAT16
+    if not axes >> (layout.ndim - 1) or length < SEARCHED_ROW:
+        return False
+    if not has_own_loop and (length * layout.dtype.itemsize < SEARCHED_ROW_BYTES or
+                                 (layout.dtype.itemsize == 1 and length < layout.size)):
         return False
     if not layout.c_contiguous:
         return layout.c_ordered and layout.size * layout.dtype.itemsize <= MAX_COPIED_BYTES

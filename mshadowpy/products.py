@@ -23,16 +23,28 @@ from mshadowpy._storage.device import is_host
 from mshadowpy._tensor.matmul import dot, inner_of, vdot_of, vecdot_of
 from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor
-from mshadowpy.manipulation import moveaxis
+from mshadowpy.joining import stack
+from mshadowpy.manipulation import moveaxis, unstack
 
 __all__ = ["cross", "dot", "einsum", "inner", "kron", "matmul", "outer", "tensordot", "trace", "vdot", "vecdot"]
 
 # With fewer elements than this in each operand, NumPy's einsum is done before ours has lined up the axes. So a pair
 # takes a template, and more are left to NumPy.
 MIN_LAZY_EINSUM = 1 << 13
-_EINSUM_TYPES = np.typecodes["AllInteger"] + "fd"
+_SUMMED_TYPES = np.typecodes["AllInteger"] + "fd"  # NumPy has rules of its own for products in the others
 
-cross: GivesTensor = through_numpy(np.cross)
+
+def _crossed(a: Tensor, b: Any, *others: Any, **options: Any) -> Tensor | Declined:
+    """Take the usual call of `np.cross`: on real vectors of three along the last axis."""
+    if others or options or not isinstance(b, Tensor) or a.dtype != b.dtype or a.dtype.char not in _SUMMED_TYPES:
+        return DECLINED
+    if not a.shape[-1:] == b.shape[-1:] == (3,) or a.ndim == b.ndim == 1:
+        return DECLINED
+    (ax, ay, az), (bx, by, bz) = unstack(a, axis=-1), unstack(b, axis=-1)
+    return stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], -1).astype(a.dtype, "C", copy=False)
+
+
+cross: GivesTensor = through_numpy(np.cross, _crossed)
 inner: GivesTensor = through_numpy(np.inner, inner_of)
 kron: GivesTensor = through_numpy(np.kron)
 trace: GivesTensor = through_numpy(np.trace, Tensor.trace)
@@ -121,7 +133,7 @@ def _parse(subscripts: str) -> tuple[list[Alignment], tuple[int, ...]] | None:
 
 def _summed(operands: Sequence[Tensor], subscripts: str) -> Tensor | Declined:
     parsed, dtype = _parse(subscripts), operands[0].dtype
-    if parsed is None or len(operands) != len(parsed[0]) or dtype.char not in _EINSUM_TYPES:
+    if parsed is None or len(operands) != len(parsed[0]) or dtype.char not in _SUMMED_TYPES:
         return DECLINED
     alignments, summed = parsed
     product: Any = None

@@ -66,6 +66,10 @@ def _sign(x: Value) -> Value:
     return _keep_nan(x, select(x > 0, x.like(1), select(x < 0, x.like(-1), 0)))
 
 
+def _heaviside(x: Value, at_zero: Value) -> Value:
+    return select(x.eq(0), at_zero, select(x > 0, x.like(1), select(x < 0, x.like(0), np.nan)))
+
+
 def _shift(primitive: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
     def define(x: Value, count: Value) -> Value:
         last = 8 * x.dtype.itemsize - 1
@@ -137,6 +141,7 @@ OPERATORS = {
     "reciprocal": Operator(lambda x: 1 / x, "f", DIVISION_COST),
     "sqrt": Operator(sqrt, "f", DIVISION_COST),
     "copysign": Operator(copysign, "f"),
+    "heaviside": Operator(_heaviside, "f", 3),
     "signbit": Operator(_sign_bit, "f"),
     "maximum": Operator(_maximum, "biuf", 2),
     "minimum": Operator(_minimum, "biuf", 2),

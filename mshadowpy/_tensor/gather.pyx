@@ -26,7 +26,7 @@ from mshadowpy._tensor.fallback cimport run_numpy
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.placement cimport on_host
 from mshadowpy._tensor.reduce cimport fold
-from mshadowpy._tensor.views cimport normalize_axis, permute, ravel
+from mshadowpy._tensor.views cimport normalize_axis, permute, ravel, steady
 
 cnp.import_array()
 
@@ -61,7 +61,7 @@ cdef inline bint is_aligned(View view) noexcept:
 
 
 cdef View readable_indices(View index):
-    return index if is_plain(index) else copy_view(index, copy_layout(index.layout, dtype_at(INT64), None))
+    return steady(index) if is_plain(index) else copy_view(index, copy_layout(index.layout, dtype_at(INT64), None))
 
 
 cdef tuple extremes(View index):
@@ -78,6 +78,7 @@ cdef Span span_of(View index, Py_ssize_t length) except *:
         index = readable_indices(index)
         index = index if index.layout.dense else copy_view(index, copy_layout(index.layout, index.layout.dtype, None))
     if index.block.device == HOST and is_plain(index) and index.layout.dense:
+        index = steady(index)
         return find_span(readable(index), index.layout, length)
     low, high = extremes(index)
     return OUTSIDE if low < -length or high >= length else WRAPPING if low < 0 else WITHIN
@@ -184,7 +185,7 @@ cdef View gather_now(View source, Layout lines, list indices, int axis, Mode mod
 cdef View gather(View source, Layout lines, list indices, int first_axis, Mode mode, Py_ssize_t lazy_from):
     cdef View result = None
     if source.block.device == HOST and 0 < lines.size < lazy_from:
-        result = gather_now(source, lines, indices, first_axis, mode)
+        result = gather_now(steady(source), lines, indices, first_axis, mode)
     return gather_later(source, lines, indices, first_axis, mode) if result is None else result
 
 

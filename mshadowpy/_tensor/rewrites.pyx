@@ -15,6 +15,7 @@ from mshadowpy._runtime.picks cimport WITHIN, find_span
 from mshadowpy._storage.memory cimport HOST
 from mshadowpy._tensor.convert cimport copy_view, pending_view
 from mshadowpy._tensor.evaluate cimport readable
+from mshadowpy._tensor.views cimport steady
 
 from mshadowpy._ops.table import CONSTANT_POWERS
 
@@ -40,8 +41,7 @@ cdef bint may_be_negative(View exponents) except -1:
     if exponents.block.device != HOST or layout.dtype.itemsize < 4 or is_foreign(exponents) or not layout.aligned:
         return True
     readable(exponents)
-    if not layout.dense:
-        exponents = copy_view(exponents, copy_layout(layout, layout.dtype, None))
+    exponents = steady(exponents) if layout.dense else copy_view(exponents, copy_layout(layout, layout.dtype, None))
     cdef char* data = readable(exponents)
     return <size_t>data % layout.dtype.itemsize != 0 or find_span(data, exponents.layout, PY_SSIZE_T_MAX) != WITHIN
 

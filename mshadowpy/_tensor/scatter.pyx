@@ -24,6 +24,7 @@ from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view, export
 from mshadowpy._tensor.elementwise cimport Function, function_named
 from mshadowpy._tensor.evaluate cimport readable
 from mshadowpy._tensor.gather cimport check_range, is_plain
+from mshadowpy._tensor.views cimport steady
 from mshadowpy._tensor.write cimport check_writable
 
 from mshadowpy._runtime.programs import loop_routine
@@ -170,6 +171,7 @@ cdef bint scatter(Function function, View target, View index, View rows, bint sk
     check_writable(target)
     if not skips:
         check_range(index, 0, layout.shape[0])
+    index = steady(index)
     readable(index)
     readable(target)
     if index.layout.dtype.code != INT64 or not (index.layout.dense and is_plain(index) and are_apart(index, target)):

@@ -46,12 +46,11 @@ cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
     if layout.size <= TINY_SEARCH or layout.dtype.kind == c'c':
         return True
     cdef Py_ssize_t length = reduced_length(layout, axes)
-    cdef bint has_own_loop = layout.dtype.code == BOOL or layout.dtype.code == FLOAT16
     if not axes >> (layout.ndim - 1) or length < SEARCHED_ROW:
         return False
-    if not has_own_loop and (length * layout.dtype.itemsize < SEARCHED_ROW_BYTES or
-                                 (layout.dtype.itemsize == 1 and length < layout.size)):
-        return False
+    if layout.dtype.code != BOOL and layout.dtype.code != FLOAT16:  # for those it stops early, or is as good
+        if length * layout.dtype.itemsize < SEARCHED_ROW_BYTES or (layout.dtype.itemsize == 1 and length < layout.size):
+            return False
     if not layout.c_contiguous:
         return layout.c_ordered and layout.size * layout.dtype.itemsize <= MAX_COPIED_BYTES
     return layout.high <= MAX_SEARCHED_BYTES or layout.dtype.itemsize == 1 or layout.dtype.code == FLOAT16

@@ -28,6 +28,7 @@ from mshadowpy._tensor.placement cimport device_of, move, on_host
 from mshadowpy._tensor.protocols cimport array_function, array_ufunc_method
 from mshadowpy._tensor.records cimport load_record, save_record
 from mshadowpy._tensor.reduce cimport ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, reduce
+from mshadowpy._tensor.scans cimport scan
 from mshadowpy._tensor.callers cimport is_shuffling, is_temporary
 from mshadowpy._tensor.views cimport (
     complex_part, flat_to_2d, in_order, normalize_axis, ravel, reinterpret, reshape, squeeze, swap_axes, transpose
@@ -83,6 +84,13 @@ cdef object statistic(Statistic kind, str name, View x, object axis, object dtyp
         keywords["ddof"] = ddof
     function = getattr(np if x.flags & VALUE else np.ndarray, name)
     return run_numpy(function, (x,), keywords, kind < ARGMAX)  # argmax would copy a read-only array
+
+
+cdef object running(str name, View x, object axis, object dtype, object out):
+    result = scan(name == "cumprod", x, axis, dtype) if out is None else None
+    if result is not None:
+        return result
+    return run_numpy(getattr(np if x.flags & VALUE else np.ndarray, name), (x, axis, dtype, out), None, False)
 
 
 @cython.no_gc
@@ -375,6 +383,14 @@ cdef class Tensor(Arithmetic):
         """Return the position of the first least element, or of the first NaN."""
         return statistic(ARGMIN, "argmin", self, axis, None, out, keepdims, 0.0, True, None, None)
 
+    def cumsum(self, axis=None, dtype=None, out=None):
+        """Return the running sums along an axis. With `axis=None`, the tensor is flattened first."""
+        return running("cumsum", self, axis, dtype, out)
+
+    def cumprod(self, axis=None, dtype=None, out=None):
+        """Return the running products along an axis. With `axis=None`, the tensor is flattened first."""
+        return running("cumprod", self, axis, dtype, out)
+
     def item(self, *index):
         """Return one element as a Python number."""
         return get_number(on_host(self), index)
@@ -472,7 +488,7 @@ def _through_numpy(name):
 
 
 for _name in (
-    "argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum", "nonzero",
+    "argpartition", "argsort", "byteswap", "choose", "compress", "nonzero",
     "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile",
 ):
     add_method(_name, _through_numpy(_name))

@@ -21,6 +21,11 @@ cdef View complex_part(View source, bint imaginary)
 cdef View reinterpret(View source, DType dtype)
 
 
+cdef inline View steady(View view):
+    """A view to read through while the GIL is released: another thread may resize a container, or rebind a tensor."""
+    return new_view(view.block, view.layout, view.offset_bytes, 0)
+
+
 cdef inline View derive(View source, Layout layout, Py_ssize_t shift):
     """A view of the same block, `shift` bytes further on."""
     if source.flags & VALUE:

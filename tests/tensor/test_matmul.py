@@ -59,3 +59,15 @@ def test_a_product_of_integers_is_one_pass():
 def test_a_dot_of_float16_is_summed_in_float32():
     assert_like_numpy("x @ x - 3 * 4096", x=np.full(3 * 4096, 1, "f2"))
     assert_like_numpy("x @ y", x=np.array([300, 300], "f2"), y=np.array([300, -299], "f2"))
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f2", "f4", "f8"])
+@pytest.mark.parametrize("count", [5, 1001])
+@pytest.mark.parametrize(
+    "source",
+    ["np.cross(x, y)", "np.cross(x[0], y)", "np.cross(x[0], y[0])", "np.cross(x.T.copy().T, y.T.copy().T)",
+     "np.cross(x[:4, None], y)", "np.cross(x.T, y.T, axis=0)", "np.cross(x, y[1:])", "np.cross(x, b=y * 1.0)"],
+)  # fmt: skip
+def test_cross_products_have_numpys_bits(dtype, count, source):
+    rng = np.random.default_rng(0)
+    assert_like_numpy(source, x=random_array(rng, (count, 3), dtype), y=random_array(rng, (count, 3), dtype))

@@ -18,6 +18,7 @@ else:
     FLAGS = ["-O3", "-fno-plt", "-ffp-contract=off", "-fno-trapping-math", "-fvisibility=hidden"]
     FLAGS += ["-g" if CHECKED else "-g0"]
     FLAGS += ["-Wno-array-bounds", "-Wno-unused-function"]  # which Cython's own helpers set off
+    FLAGS += ["-Werror=incompatible-pointer-types", "-Werror=int-conversion"]  # as GCC 14 and later do unasked
 
 # The modules that build and match graphs are all short, scalar code. Gathering its stores into vectors only delays the
 # loads that follow, and each helper that is declared inline has constant arguments to gain from.

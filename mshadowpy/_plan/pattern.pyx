@@ -280,6 +280,7 @@ cdef Pattern find_pattern(const Request* request, Lowering lowering, int vector_
     cdef Pattern pattern = Pattern.__new__(Pattern)
     cdef Match match
     cdef int number, first_fill = lowering.access_count - lowering.fill_count
+    memset(&match, 0, sizeof(match))
     pattern.device = lowering.device
     pattern.write = 0 if request.target else -1
     if not note_nodes(pattern, request, lowering, &match) or not note_bindings(pattern, lowering, &match, vector_bytes):

@@ -166,7 +166,7 @@ cdef inline uint16_t round_float16(double x) noexcept nogil:
         memcpy(&size, &shifted, 8)
         size &= 0x7FF
     else:
-        size = min(((size + 0x1FFFFFFFFFFULL + (size >> 42 & 1)) >> 42) - 0xFC000, 0x7C00)
+        size = min(((size + 0x1FFFFFFFFFFULL + (size >> 42 & 1)) >> 42) - 0xFC000, <uint64_t>0x7C00)
     return bits >> 48 & 0x8000 | size
 
 

@@ -29,7 +29,7 @@ from mshadowpy._tensor.evaluate cimport exclusive, keep_budget, keep_cap, readab
 cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
-    object PyArray_Scalar(const void* data, cnp.dtype descr, void* base)
+    object PyArray_Scalar(void* data, cnp.dtype descr, void* base)
 
 cdef Operation EITHER = Operation("bitwise_or", 2, np.bitwise_or)
 cdef list holders = [None] * DTYPE_COUNT  # by dtype: an ndarray with no axes, through which NumPy reads an element
@@ -82,7 +82,7 @@ cdef cnp.ndarray show(View view, char* data, bint to_write):
 
 
 cdef object scalar_at(const char* element, DType dtype):
-    return PyArray_Scalar(element, dtype.descr, NULL)
+    return PyArray_Scalar(<void*>element, dtype.descr, NULL)
 
 
 cdef object number_at(const char* element, DType dtype):

@@ -122,7 +122,9 @@ cdef int run(Scan* job) except -1:
 cdef DType running_dtype(DType own, object asked):
     if asked is not None:
         return own if held_dtype(asked) is own else None
-    return own if own.kind not in b"biu" else dtype_at(UINT64 if own.kind == c'u' else INT64)
+    if own.kind in b"biu":
+        return dtype_at(UINT64 if own.kind == c'u' else INT64)
+    return own
 
 
 cdef View scan(bint multiplies, View x, object axis, object dtype):

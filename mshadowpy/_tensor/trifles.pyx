@@ -17,7 +17,7 @@ from mshadowpy._tensor.convert import asarray
 cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
-    object PyArray_PromoteTypes(cnp.dtype first, cnp.dtype second)
+    cnp.dtype PyArray_PromoteTypes(cnp.dtype first, cnp.dtype second)
 
 cdef object NUMPYS_RESULT_TYPE = undispatched(np.result_type)
 

@@ -17,10 +17,12 @@ from mshadowpy import (
     inspection,
     joining,
     manipulation,
+    missing,
     norms,  # noqa: F401  (it registers its overrides)
     products,
     reductions,
     sorting,
+    weighting,
 )
 from mshadowpy._formats.errors import FormatError
 from mshadowpy._runtime.threads import get_num_threads, set_num_threads
@@ -41,9 +43,11 @@ from mshadowpy.gathering import *  # noqa: F403
 from mshadowpy.inspection import __array_namespace_info__ as __array_namespace_info__
 from mshadowpy.joining import *  # noqa: F403
 from mshadowpy.manipulation import *  # noqa: F403
+from mshadowpy.missing import *  # noqa: F403
 from mshadowpy.products import *  # noqa: F403
 from mshadowpy.reductions import *  # noqa: F403
 from mshadowpy.sorting import *  # noqa: F403
+from mshadowpy.weighting import *  # noqa: F403
 
 __version__ = "0.1.0"
 __array_api_version__ = inspection.API_VERSIONS[-1]
@@ -61,9 +65,11 @@ __all__ += formulas.__all__
 __all__ += gathering.__all__
 __all__ += joining.__all__
 __all__ += manipulation.__all__
+__all__ += missing.__all__
 __all__ += products.__all__
 __all__ += reductions.__all__
 __all__ += sorting.__all__
+__all__ += weighting.__all__
 
 # These are imported on first use, to keep `import mshadowpy` short.
 _SUBMODULES = ("fft", "linalg", "nn", "random")

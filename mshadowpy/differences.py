@@ -29,7 +29,8 @@ cumsum: GivesTensor = through_numpy(np.cumsum, Tensor.cumsum)
 cumprod: GivesTensor = through_numpy(np.cumprod, Tensor.cumprod)
 
 
-def _along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
+def span(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
+    """Return the index that slices one axis."""
     return (slice(None),) * axis + (slice(start, stop),)
 
 
@@ -44,7 +45,7 @@ def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any
         return call_for_tensor(np.diff, t, n, axis, **ends)
     axis = normalize_axis_index(axis, t.ndim)
     for _ in range(n):
-        later, earlier = t[_along(axis, 1, None)], t[_along(axis, None, -1)]
+        later, earlier = t[span(axis, 1, None)], t[span(axis, None, -1)]
         t = later != earlier if t.dtype.kind == "b" else later - earlier
     return t
 
@@ -61,9 +62,9 @@ def gradient(f: Any, /, *spacing: Any, axis: Any = None, edge_order: int = 1) ->
     slopes = []
     for at, step in zip(axes, steps, strict=True):
         slope = empty_like(f)
-        slope[_along(at, 1, -1)] = (f[_along(at, 2, None)] - f[_along(at, None, -2)]) / (2.0 * step)
-        slope[_along(at, None, 1)] = (f[_along(at, 1, 2)] - f[_along(at, None, 1)]) / step
-        slope[_along(at, -1, None)] = (f[_along(at, -1, None)] - f[_along(at, -2, -1)]) / step
+        slope[span(at, 1, -1)] = (f[span(at, 2, None)] - f[span(at, None, -2)]) / (2.0 * step)
+        slope[span(at, None, 1)] = (f[span(at, 1, 2)] - f[span(at, None, 1)]) / step
+        slope[span(at, -1, None)] = (f[span(at, -1, None)] - f[span(at, -2, -1)]) / step
         slopes.append(slope)
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 

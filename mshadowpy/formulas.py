@@ -12,19 +12,20 @@ from mshadowpy._delegation import (
     as_operand,
     as_tensor,
     call_for_tensor,
+    is_real_float,
     overrides,
     partly_overrides,
 )
 from mshadowpy._tensor.fallback import undispatched
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor, add_method
-from mshadowpy._tensor.trifles import imag, real
+from mshadowpy._tensor.trifles import imag, real, result_type
 from mshadowpy.creation import zeros_like
-from mshadowpy.elementwise import arctan2, isfinite, isnan, rint, where
+from mshadowpy.elementwise import arctan2, isfinite, isnan, rint, sin, where
 
 __all__ = [
     "allclose", "angle", "array_equal", "imag", "isclose", "isneginf", "isposinf", "nan_to_num", "polyval", "real",
-    "round",
+    "round", "select", "sinc",
 ]  # fmt: skip
 
 EXACT_POWERS_OF_TEN = 22  # beyond this, NumPy's scale is not Python's
@@ -129,6 +130,38 @@ def array_equal(a1: Any, /, a2: Any, equal_nan: bool = False) -> bool | Declined
     if equal_nan or not (isinstance(a1, Tensor) and isinstance(a2, Tensor)):
         return DECLINED
     return a1.shape == a2.shape and bool((a1 == a2).all())
+
+
+@partly_overrides(np.sinc)
+def sinc(x: Any, /) -> Tensor | Declined:
+    """Return `sin(pi * x) / (pi * x)`, which is 1 at 0."""
+    if not is_real_float(x) or not x.ndim:
+        return DECLINED
+    radians = np.pi * x
+    return where(radians == 0, 1, sin(radians) / radians)
+
+
+def _as_choice(x: Any, dtype: np.dtype[Any], casting: Any) -> Any:
+    """Unlike `where`, NumPy's `select` makes an array of a Python number, and casts that."""
+    return x.astype(dtype, copy=False) if isinstance(x, Tensor) else np.array(x).astype(dtype, casting=casting)[()]
+
+
+@partly_overrides(np.select)
+def select(condlist: Any, /, choicelist: Any, default: Any = 0) -> Tensor | Declined:
+    """Return, at each place, the choice of the first condition that holds there; or else `default`."""
+    if not {type(condlist), type(choicelist)} <= {list, tuple} or not 0 < len(condlist) == len(choicelist):
+        return DECLINED
+    choices = [_number_or_operand(each) for each in (*choicelist, default)]
+    if any(each is None for each in choices):
+        return DECLINED
+    if not all(isinstance(each, Tensor) and each.dtype == bool and each.ndim for each in condlist):
+        return DECLINED
+    dtype = result_type(*choices)
+    chosen = _as_choice(choices.pop(), dtype, "unsafe")
+    for condition, choice in zip(condlist[::-1], choices[::-1], strict=True):
+        chosen = where(condition, _as_choice(choice, dtype, "same_kind"), chosen)
+    result: Tensor = chosen.astype(dtype, "C", copy=False)
+    return result
 
 
 @partly_overrides(np.polyval)

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from mshadowpy._delegation import DECLINED, Declined, partly_overrides
 from mshadowpy._storage.device import CPU
 from mshadowpy._tensor import joins
 from mshadowpy._tensor.caching import device_for, remembered
@@ -27,7 +28,9 @@ from mshadowpy._tensor.templates import templated
 from mshadowpy._tensor.tensor import Tensor, add_method
 from mshadowpy._tensor.views import strided_view
 
-__all__ = ["concat", "concatenate", "pad", "repeat", "roll", "stack", "tile"]
+__all__ = [
+    "column_stack", "concat", "concatenate", "dstack", "hstack", "pad", "repeat", "roll", "stack", "tile", "vstack",
+]  # fmt: skip
 
 Shape: TypeAlias = tuple[int, ...]
 Widths: TypeAlias = Sequence[Sequence[int]]  # before and after, for each axis
@@ -69,6 +72,46 @@ def stack(arrays: Any, /, axis: int = 0, out: Any = None, *, dtype: Any = None, 
     """Join tensors of one shape along a new axis."""
     joined = joins.stack(arrays, axis, dtype, casting) if out is None else None
     return _joined(joins.stack, np.stack, arrays, axis, out, dtype, casting) if joined is None else joined
+
+
+def _have_axes(arrays: Any) -> bool:
+    """Say whether this is a list or a tuple of tensors and plain ndarrays, with no scalar among them."""
+    if type(arrays) not in (list, tuple):
+        return False
+    for x in arrays:
+        if not (isinstance(x, Tensor) or type(x) is np.ndarray) or not x.ndim:
+            return False
+    return len(arrays) > 0
+
+
+@partly_overrides(np.hstack)
+def hstack(arrays: Any, /, *, dtype: Any = None, casting: Any = "same_kind") -> Tensor | Declined:
+    """Join vectors end to end, and other tensors along their second axis."""
+    if not _have_axes(arrays):
+        return DECLINED
+    return concatenate(arrays, int(arrays[0].ndim > 1), dtype=dtype, casting=casting)
+
+
+@partly_overrides(np.vstack)
+def vstack(arrays: Any, /, *, dtype: Any = None, casting: Any = "same_kind") -> Tensor | Declined:
+    """Join tensors along their first axis, with each vector as a row."""
+    if not _have_axes(arrays):
+        return DECLINED
+    return concatenate([x if x.ndim > 1 else x[None] for x in arrays], dtype=dtype, casting=casting)
+
+
+@partly_overrides(np.column_stack)
+def column_stack(arrays: Any, /) -> Tensor | Declined:
+    """Join tensors along their second axis, with each vector as a column."""
+    return concatenate([x if x.ndim > 1 else x[:, None] for x in arrays], 1) if _have_axes(arrays) else DECLINED
+
+
+@partly_overrides(np.dstack)
+def dstack(arrays: Any, /) -> Tensor | Declined:
+    """Join tensors along their third axis, with each matrix as a plane."""
+    if not _have_axes(arrays):
+        return DECLINED
+    return concatenate([x if x.ndim > 2 else x[..., None] if x.ndim == 2 else x[None, :, None] for x in arrays], 2)
 
 
 def copies(x: Tensor, counts: Shape, whole: bool) -> Tensor:
@@ -211,4 +254,4 @@ def pad(x: Any, /, pad_width: Any, mode: Any = "constant", **options: Any) -> Te
 
 
 add_method("repeat", repeat)
-OVERRIDES.update({getattr(np, name): globals()[name] for name in __all__})
+OVERRIDES.update({getattr(np, ours.__name__): ours for ours in (concatenate, pad, repeat, roll, stack, tile)})

@@ -8,14 +8,12 @@ import numpy as np
 
 from mshadowpy._delegation import DECLINED, Declined, as_method, overrides, partly_overrides
 from mshadowpy._tensor.convert import asarray
-from mshadowpy._tensor.elementwise import where as select
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.trifles import count_nonzero
-from mshadowpy.elementwise import isnan, subtract
+from mshadowpy.elementwise import subtract
 
 __all__ = [
-    "all", "any", "argmax", "argmin", "count_nonzero", "max", "mean", "min", "nanprod", "nansum", "prod", "ptp", "std",
-    "sum", "var",
+    "all", "any", "argmax", "argmin", "count_nonzero", "max", "mean", "min", "prod", "ptp", "std", "sum", "var",
 ]  # fmt: skip
 
 Axes: TypeAlias = int | tuple[int, ...] | None
@@ -158,22 +156,3 @@ def ptp(x: Any, /, axis: Axes = None, out: Any = None, keepdims: bool = False) -
     if out is not None or tensor.dtype.kind not in "iuf":
         return DECLINED
     return subtract(tensor.max(axis, None, keepdims), tensor.min(axis, None, keepdims))  # `-` on scalars would warn
-
-
-def _without_nans(x: Any, replacement: int) -> Tensor:
-    tensor = asarray(x)
-    if tensor.dtype.kind == "c":  # a test of the parts compiles
-        return select(isnan(tensor.real) | isnan(tensor.imag), replacement, tensor)
-    return select(tensor != tensor, replacement, tensor) if tensor.dtype.kind == "f" else tensor
-
-
-@overrides(np.nansum)
-def nansum(x: Any, /, *arguments: Any, **keywords: Any) -> Tensor:
-    """Return the sum of the elements that are not NaN. The other arguments are those of `sum`."""
-    return _without_nans(x, 0).sum(*arguments, **keywords)
-
-
-@overrides(np.nanprod)
-def nanprod(x: Any, /, *arguments: Any, **keywords: Any) -> Tensor:
-    """Return the product of the elements that are not NaN. The other arguments are those of `prod`."""
-    return _without_nans(x, 1).prod(*arguments, **keywords)

@@ -1,4 +1,4 @@
-"""Sorting, searching, sets and order statistics. NumPy does the work, at once."""
+"""Sorting, searching, sets and order statistics. Each runs at once, and NumPy does all but `bisection`'s work."""
 
 from __future__ import annotations
 
@@ -7,31 +7,35 @@ from typing import Any
 
 import numpy as np
 
-from mshadowpy._delegation import GivesTensor, GivesTensors, call_for_tensor, through_numpy
-from mshadowpy._tensor.tensor import Tensor
+from mshadowpy._delegation import GivesTensor, GivesTensors, call_for_tensor, partly_overrides, through_numpy
+from mshadowpy._tensor import bisection
+from mshadowpy._tensor.tensor import Tensor, add_method
 
 __all__ = [
-    "argpartition", "argsort", "argwhere", "bincount", "flatnonzero", "histogram", "isin", "median", "nonzero",
-    "partition", "percentile", "quantile", "searchsorted", "sort", "unique", "unique_all", "unique_counts",
-    "unique_inverse", "unique_values",
+    "argpartition", "argsort", "argwhere", "bincount", "digitize", "flatnonzero", "histogram", "interp", "isin",
+    "median", "nonzero", "partition", "percentile", "quantile", "searchsorted", "sort", "unique", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values",
 ]  # fmt: skip
 
 argpartition: GivesTensor = through_numpy(np.argpartition, Tensor.argpartition)
 argwhere: GivesTensor = through_numpy(np.argwhere)
 bincount: GivesTensor = through_numpy(np.bincount)
+digitize: GivesTensor = partly_overrides(np.digitize)(bisection.digitize)
 flatnonzero: GivesTensor = through_numpy(np.flatnonzero)
 histogram: GivesTensors = through_numpy(np.histogram)
+interp: GivesTensor = partly_overrides(np.interp)(bisection.interp)
 isin: GivesTensor = through_numpy(np.isin)
 median: GivesTensor = through_numpy(np.median)
 nonzero: GivesTensors = through_numpy(np.nonzero, Tensor.nonzero)
 partition: GivesTensor = through_numpy(np.partition)
 percentile: GivesTensor = through_numpy(np.percentile)
 quantile: GivesTensor = through_numpy(np.quantile)
-searchsorted: GivesTensor = through_numpy(np.searchsorted, Tensor.searchsorted)
+searchsorted: GivesTensor = partly_overrides(np.searchsorted)(bisection.searchsorted)
 unique: Callable[..., Any] = through_numpy(np.unique)
 unique_all: Callable[..., Any] = through_numpy(np.unique_all)
 unique_counts: Callable[..., Any] = through_numpy(np.unique_counts)
 unique_inverse: Callable[..., Any] = through_numpy(np.unique_inverse)
+add_method("searchsorted", searchsorted)
 
 
 def unique_values(x: Any, /) -> Tensor:

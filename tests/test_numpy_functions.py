@@ -29,6 +29,8 @@ LAZY = [
     "np.ptp(a, 0)", "np.ptp(c, (0, 2), keepdims=True)", "np.linalg.norm(a, np.inf, 1)",
     "np.linalg.vector_norm(c, ord=-np.inf, axis=(0, 1))",
     "np.outer(v, a)", "np.outer(v, [1, 2])", "np.outer(np.arange(3), v)",
+    "np.nanmax(a, 0)", "np.nanmin(c.T, (0, 2), keepdims=True)", "np.nanmax(a)", "np.nanmin(a[:1], 0)",
+    "np.select([a > 1, b > 1], [a, v], 2)", "np.select([a.T > 1], [1.5], b.T)", "np.select((v > 1,), (c,), True)",
 ]  # fmt: skip
 # Those that we leave to NumPy, do at once, or refuse.
 OTHERS = [
@@ -51,6 +53,21 @@ OTHERS = [
     "np.linalg.norm(v, 0)", "np.linalg.matrix_norm(v)", "np.outer(v, v[:4], b.T)", "np.outer(a, b).shape",
     "np.dot(a, b)", "np.dot(a, 2)", "np.linalg.vecdot(a, v[:1])", "np.einsum('ij,jk', a, b)",
     "np.einsum('ij,ij->k', a, b)", "np.einsum('ij,ij->ii', a, b)", "np.einsum('ijk,ij', a, b)",
+    "np.nanmax(a[:0], 0)", "np.nanmax(a, 2)", "np.nanmin(a, 1, v[:4])", "np.nanmax(v[1])", "np.nanmax(a, initial=9)",
+    "np.select([a > 1], [a, b])", "np.select([], [])", "np.select([v], [v])", "np.select([a > 1], [a], 300)",
+    "np.select([a > 1, v > 1], [-1, np.int8(2)], [1, 2, 3, 4, 5])", "np.select([a > 1], [a.T])",
+    "np.hstack([a, b])", "np.hstack((v, v[:2], np.ones(2)))", "np.hstack([v, 1])", "np.hstack([a, v])", "np.hstack(a)",
+    "np.vstack([a, v])", "np.vstack([a.T, b.T], dtype='f4')", "np.vstack([v[0], v[1]])", "np.column_stack([v, a.T])",
+    "np.dstack([a, b])", "np.dstack([v, v])", "np.dstack([c[:1, :1].T, v[:, None]])", "np.column_stack([v, c])",
+    "np.add(a, b, out=a, where=b > 1)", "np.negative(v, where=a > 1, out=b)", "np.add(a, 1, out=v, where=v > 1)",
+    "np.add(v, v, out=v, where=a > 1)", "np.add(a, a, out=a, where=v)", "np.less(a, b, out=a, where=a > 1)",
+    "np.multiply(a[::-1], 2, out=a, where=a[:, ::-1] > 1)", "np.add(1, 2, out=(v,), where=np.arange(5) > 2)",
+    "a[...] = np.floor_divide(a, b, out=np.zeros(a.shape, a.dtype), where=b != 0)", "np.all(a, 0, where=b > 1)",
+    "np.any(a, where=v > 1)", "np.average(a, weights=b * 0 == 1)", "np.average(a, 0, v)", "np.average(a, weights=v)",
+    "np.trapezoid(a, v[:3])", "np.trapezoid(a, axis=2)", "np.convolve(v, [])", "np.correlate(a, v)",
+    "np.ones_like(c.transpose(1, 2, 0), shape=(2, 3, 4))", "np.ones_like(a.T, shape=(2, 3, 4))",
+    "np.ones_like(a.T, order='A', shape=(2, 3, 4))", "np.ones_like(a.T[::2], shape=(2, 3))",
+    "np.ones_like(a, order='X', shape=3)",
 ]  # fmt: skip
 # These add in another order than NumPy does, so they are compared on whole numbers.
 SUMS = [
@@ -60,12 +77,18 @@ SUMS = [
     "np.linalg.matrix_norm(c, keepdims=True)", "np.linalg.vecdot(c, v)", "np.linalg.vecdot(a, b, axis=0)",
     "np.linalg.vecdot(c, a, axis=-2)", "np.vecdot(a, v)", "np.einsum('ij,ij->i', a, b)", "np.einsum('ij,kj', a, b)",
     "np.einsum('bij, j -> ib', c, v)", "np.einsum('i,j,kj->ik', v, v, a)", "np.einsum('ij,ij', a, b[:1])",
-    "np.einsum('i,j', v, v)", "np.einsum('Ba,Aa', a, b)",
+    "np.einsum('i,j', v, v)", "np.einsum('Ba,Aa', a, b)", "np.sum(a, 1, where=b > 1)", "np.prod(a, where=b > 1)",
+    "np.nanmean(np.where(a > 1, a, np.nan), 0)", "np.nanmean(c.T, (0, 1), keepdims=True)",
+    "np.nanvar(np.where(a > 1, a, np.nan)[:2], 0)", "np.nanstd(np.where(a > 0, a, np.nan)[:2], 0, ddof=1)",
+    "np.trapezoid(c, axis=1)", "np.trapezoid(a, v)", "np.trapezoid(a, b, axis=0)", "np.trapezoid(a.T, dx=0.5)",
+    "np.average(c[:2], 0)",
 ]  # fmt: skip
 OTHER_SUMS = [
     "np.dot(a, v)", "np.dot(a, b.T)", "np.dot(v, v)", "np.dot(c, a.T)", "np.linalg.norm(a, 1)",
     "np.einsum('...j,j', c, v)", "np.einsum('ii,i', a[:, :4], v[:4])", "np.einsum(a, [0, 1], v, [1])",
-    "np.einsum('ij->ji', a)", "np.einsum('ij,kj', a, b, optimize=True)",
+    "np.einsum('ij->ji', a)", "np.einsum('ij,kj', a, b, optimize=True)", "np.average(a, 1, v + 1)",
+    "np.average(c, 1, b[:, 0] + 1, keepdims=True)", "np.average(a, weights=b + 1)", "np.average(a, 0, [1, 2, 3, 2])",
+    "np.average(a, 0, b + 1, returned=True)", "np.nanmean(a, 0, 'f8')", "np.nanvar(a[:2], 0, correction=1)",
 ]  # fmt: skip
 QUESTIONS = [
     "np.shape(a)", "np.ndim(c)", "np.size(a)", "np.size(c, 1)", "np.result_type(a, 1j, 'f4')", "np.can_cast(a, 'f4')",
@@ -97,7 +120,7 @@ def pending_tensors():
 @pytest.mark.parametrize("source", LAZY + OTHERS + SUMS + OTHER_SUMS + QUESTIONS)
 def test_a_numpy_function_gives_numpys_answer(source, dtype, small_einsums_are_ours):
     operands = arrays(dtype, whole=source in SUMS + OTHER_SUMS or "angle" in source)
-    with warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of lost parts, and of empty slices
         assert_like_numpy(source, **operands)
 
 
@@ -107,6 +130,41 @@ def test_a_lazy_function_evaluates_nothing(source, small_einsums_are_ours):
     result = eval(source, {"np": np, **tensors})
     assert all(t.pending for t in tensors.values())
     assert all(t.pending for t in (result if isinstance(result, tuple) else [result]) if isinstance(t, ms.Tensor))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_sinc_is_near_numpys(dtype):
+    x = np.append(np.linspace(-40, 40, 1001, dtype=dtype), np.array([0, -0.0, 1e-30, np.inf, np.nan], dtype))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(np.sinc(ms.asarray(x)).numpy(), np.sinc(x), 4 * np.finfo(dtype).eps, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("name", ["nanmean", "nanvar", "nanstd", "nanmax", "nanmin"])
+def test_statistics_pass_over_nan(engine, name, axis, dtype):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random((301, 203)) < 0.2, np.nan, rng.normal(3, 1, (301, 203))).astype(dtype)
+    x[5] = x[:, 7] = np.nan
+    with warnings.catch_warnings(action="ignore"):
+        expected = getattr(np, name)(x, axis)
+    for actual in (getattr(ms, name)(ms.asarray(x), axis).numpy(), ms.fuse(lambda x: getattr(np, name)(x, axis))(x)):
+        np.testing.assert_allclose(actual, expected, 50 * np.finfo(dtype).eps, strict=True)
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize("taps", [1, 2, 5, 8, 65, 512, 513, 900])
+@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("f4", "i8"), ("f8", "f4")])
+def test_filters(engine, mode, taps, dtypes):
+    rng = np.random.default_rng(taps)
+    x, v = (rng.integers(-3, 4, size).astype(dtype) for size, dtype in zip((700, taps), dtypes, strict=True))
+    for name in ("convolve", "correlate"):
+        assert_like_numpy(f"np.{name}(x, v, {mode!r})", x=x, v=v)
+    assert ms.convolve(ms.asarray(x), ms.asarray(v), mode).pending == (taps <= 512)
+
+
+def test_a_filter_with_an_infinite_tap_meets_no_border():
+    assert_like_numpy("np.convolve(x, v)", x=np.ones(600), v=np.array([1, np.inf, 2]))
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "g"])

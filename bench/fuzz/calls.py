@@ -77,7 +77,7 @@ VIEWS = _calls(Rule.EXACT, """
 COPIES = _calls(Rule.EXACT, """
     {x}[...].copy({order})   xp.copy({x}, {order})   {x}.flatten({order})   xp.zeros_like({x}, order={order})
     xp.ones_like({x}, {dtype})   xp.full_like({x}, {n})   xp.tril({matrix}, {n})   xp.triu({matrix}, {n})
-    xp.diag({small}, {n})
+    xp.diag({small}, {n})   xp.ones_like({x}, order={order}, shape={shape}[::-1])   xp.zeros_like({x}, shape=(2, 3))
     xp.meshgrid({tiny}, {tiny}, sparse={flag})   xp.concatenate([{x}, {like}], {any_axis})   np.vstack([{x}, {like}])
     xp.concatenate(({like}, {x}, {x}), axis={axis})   xp.stack([{x}, {like}], {axis})   np.hstack([{x}, {x}])
     xp.tile({x}, {counts})   xp.repeat({x}, {count}, {any_axis})   xp.roll({x}, {n}, {any_axis})   {x}.repeat(2, {axis})
@@ -87,7 +87,8 @@ COPIES = _calls(Rule.EXACT, """
     xp.result_type({x}, {y})   xp.can_cast({x}, {dtype})   np.size({x}, {any_axis})
     {x} + xp.arange({last})   {x} * xp.linspace({n}, {n}, {last}, {flag})   {x} - xp.eye({rows}, {last}, {n}, {dtype})
     {x} * xp.tri({rows}, {last}, {n}, {dtype})   {x} + xp.full({shape}, {number}, order={order})
-    {x} + xp.ones({shape}, {dtype})
+    {x} + xp.ones({shape}, {dtype})   xp.select([{mask}, {mask}], [{x}, {y}], {w})   xp.column_stack([{x}, {like}])
+    xp.dstack(({x}, {like}))   xp.hstack([{like}, {x}])   xp.vstack([{x}, {y}])
 """) + _calls(Rule.CAST, """
     {x}.astype({dtype})   {x}.astype({dtype}, {order})   xp.astype({x}, {dtype})   {x}.astype({dtype}, copy=False)
     {x}.astype({dtype}, casting={casting})   xp.concatenate([{x}, {like}], dtype={dtype}, casting={casting})
@@ -107,6 +108,7 @@ REDUCTIONS = _calls(Rule.EXACT, """
 """) + _calls(Rule.EXTREME, """
     {x}.max({axes}{keep})   xp.min({x}, {axes}{keep})   xp.ptp({x}, {axes}{keep})   np.maximum.reduce({x})   {x}.max()
     {x} - {x}.max({axes}, keepdims=True)   xp.max({x}, {axes}, initial={count})   np.nanmax({x}, {axes})
+    xp.nanmin({x}, {axes}{keep})   np.maximum.accumulate({x}, {axis})   np.minimum.accumulate({x}, axis={axis})
 """) + _calls(Rule.SUM, """
     {x}.sum({axes}{keep})   xp.sum({x}, {axes}{keep})   {x}.sum()   xp.nansum({x}, {axes}{keep})   np.add.reduce({x})
     {x} - {x}.sum({axes}, keepdims=True)   xp.sum({x}, {axes}, where={mask})   {x}.sum({axes}, {dtype})
@@ -115,20 +117,27 @@ REDUCTIONS = _calls(Rule.EXACT, """
     xp.vecdot({x}, {like}, axis={axis})   xp.vdot({x}, {like})   xp.inner({small}, {small})   {x}.ravel() @ {x}.ravel()
     xp.einsum({subscripts}, {x}, {like})   xp.tensordot({x}, {like}, {x}.ndim)   xp.cross({x}, {like})
     xp.trace({x}, {n}, {axis}, {axis})   {small}.T @ {like}   {vector_last} @ {like}.T
-    xp.cumulative_sum({x}, axis={any_axis}, include_initial={flag})
+    xp.cumulative_sum({x}, axis={any_axis}, include_initial={flag})   {x}[..., :3] @ {like}[..., :3].mT[..., :2]
+    {x}[..., :3] @ {vector_last}[:3]   xp.convolve({x}.ravel(), {vector}, {overlap})
+    xp.correlate({x}.ravel(), {vector_last}[:6], {overlap})
 """) + _calls(Rule.STATISTIC, """
     {x}.mean({axes}{keep})   xp.mean({x}, {axes}, {dtype})   xp.var({x}, {axes}, ddof={count}{keep})   {x}.std({axes})
     xp.std({x}, {axes}, correction=1)   xp.prod({tiny}, {axes}{keep})   xp.nanprod({tiny}, {axes})   {x}.var()
     xp.sign({x}).prod({axes})   xp.cumprod({tiny}, {any_axis})   xp.linalg.norm({x}, {ord}, {axes}{keep})
     xp.linalg.vector_norm({x}, axis={axes}, ord={ord}{keep})   xp.linalg.matrix_norm({x}{keep})   xp.linalg.norm({x})
     np.average({x}, {axes})   xp.fft.fft({small}, axis={axis})   xp.fft.rfftn({small})   xp.linalg.det({tiny})
-    {x} - {x}.mean({axes}, keepdims=True)
+    {x} - {x}.mean({axes}, keepdims=True)   xp.nanmean({x}, {axes}{keep})   xp.nanvar({x}, {axes}, ddof={count}{keep})
+    xp.nanstd({x}, {axes})   xp.average({x}, {any_axis}, {like} > 0{keep})   xp.average({x}, -1, {vector_last} != 1)
+    xp.trapezoid({x}, axis={axis})   xp.trapezoid({x}, {vector_last})   xp.sinc({x})
+    xp.sign({x}).prod({axes}, where={mask})
 """)  # fmt: skip
 
 SORTING = _calls(Rule.EXTREME, """
     xp.sort({x}, {any_axis})   xp.argsort({x}, {any_axis}, stable=True)   xp.unique({x})   xp.unique_counts({x})
     xp.isin({x}, {tiny})   xp.searchsorted(xp.sort({tiny}, None), {x})   xp.median({x}, {axes})   xp.fft.fftshift({x})
     xp.quantile({x}, 0.25, {any_axis})   xp.bincount(({x} > 0).ravel())   xp.histogram({small}, 3, (0, 3))
+    xp.digitize({x}, [0, 1, 1, 2.5], {flag})   xp.searchsorted([-1, 0, 3], {x}, 'right')
+    xp.interp({x}, [-1, 0, 2], [4, 0.5, -1], {count})
 """)  # fmt: skip
 
 WRITES = _calls(Rule.EXACT, """
@@ -137,6 +146,7 @@ WRITES = _calls(Rule.EXACT, """
     xp.{ufunc}({y}, {w}, out={x})   xp.{ufunc}({x}, {y}, {x})   np.subtract({x}, {y}, out={x}, where=read({mask}))
     xp.square({like}, out={x})   np.add.at({x}, read({indices}), 1)   np.fill_diagonal({x}, {count})
     xp.nan_to_num({x}, copy=False)   {x} += {x}.any({axes}, keepdims=True)   xp.round({like}, 1, {x})
+    xp.{ufunc}({y}, {w}, where=read({mask}), out={x})
 """, writes=True) + _calls(Rule.EXTREME, """
     xp.clip({like}, {y}, {w}, out={x})   {x}.sort({axis})   {x} -= {x}.max({axes}, keepdims=True)
     np.maximum.at({x}, read({indices}), {count})   xp.max(xp.stack([{like}, {like}]), 0, {x})

@@ -30,6 +30,7 @@ CHOICES = {
     "casting": ["'safe'", "'same_kind'", "'unsafe'", "'unsafe'", "'no'"],
     "dtype": [repr(dtype) for dtype in USUAL_DTYPES],
     "mode": ["'edge'", "'wrap'", "'reflect'", "'symmetric'", "'constant'"],
+    "overlap": ["'full'", "'same'", "'valid'"],
     "ord": ["None", "1", "2", "np.inf", "-np.inf", "'fro'", "0"],
     "widths": ["1", "0", "2", "(0, 3)", "(2, 1)"],
     "vector": ["[1, 2, 3]", "[0.5, -1]", "np.float32([2, 0, 1])", "[]"],
@@ -176,7 +177,8 @@ class Holes:
         return self._positions(self.last(), (*self.dims[:-1], self.chance.choice([1, 2, self.last()])))
 
     def shuffle(self) -> str:
-        return f"native(np.random.default_rng({self['count']}).permutation({self.dims[0] if self.dims else 1}))"
+        seed = self.chance.randrange(4)
+        return f"native(np.random.default_rng({seed}).permutation({self.dims[0] if self.dims else 1}))"
 
     def fancy(self) -> str:
         shape = self._index_shape()

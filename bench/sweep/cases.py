@@ -27,6 +27,7 @@ OPERATORS = [
 WRITES = [
     "z[...] = x", "z[...] = 1", "z[...] = x.T", "z[...] = r", "z[...] = a", "z[1:] = z[:-1]", "z += x", "z += 1",
     "z += a", "z[m] = 0", "z[i] = x", "z[0] = r", "z[1, 1] = 1", "z.fill(1)", "xp.copyto(z, x)", "xp.add(x, y, out=z)",
+    "xp.multiply(x, y, out=z, where=m)",
 ]  # fmt: skip
 
 INDEXING = [
@@ -35,21 +36,24 @@ INDEXING = [
 ]  # fmt: skip
 
 _STATISTICS = ("sum", "prod", "mean", "var", "std", "max", "min", "any", "all", "argmax", "argmin")
+_NAN_STATISTICS = ("nansum", "nanprod", "nanmean", "nanvar", "nanstd", "nanmax", "nanmin")
 REDUCTIONS = [
     *(f"x.{name}()" for name in _STATISTICS),
     *(
         f"xp.{name}(x{axis})"
-        for name in (*_STATISTICS, "count_nonzero", "ptp", "nansum", "nanprod")
+        for name in (*_STATISTICS, "count_nonzero", "ptp", *_NAN_STATISTICS)
         for axis in ("", ", axis=0", ", axis=1")
     ),
-    "xp.linalg.norm(x)", "xp.linalg.vector_norm(x, axis=1)", "xp.linalg.matrix_norm(x)",
+    "xp.linalg.norm(x)", "xp.linalg.vector_norm(x, axis=1)", "xp.linalg.matrix_norm(x)", "xp.sum(x, where=m)",
+    "xp.average(x, 1, y)", "xp.trapezoid(x)",
 ]  # fmt: skip
 
 FORMULAS = [
     "xp.where(m, x, y)", "xp.clip(x, 1, 2)", "xp.allclose(x, y)", "xp.isclose(x, y)", "xp.array_equal(x, y)",
     "xp.angle(x)", "xp.real(x)", "xp.imag(x)", "xp.isneginf(x)", "xp.isposinf(x)", "xp.nan_to_num(x)", "xp.round(x)",
     "xp.round(x, 2)", "xp.polyval([1, 2, 3], x)", "xp.diff(x)", "xp.gradient(x)", "xp.cumsum(x, axis=1)",
-    "xp.cumprod(x, axis=0)", "xp.cumulative_sum(u)", "xp.cumulative_prod(x, axis=1)",
+    "xp.cumprod(x, axis=0)", "xp.cumulative_sum(u)", "xp.cumulative_prod(x, axis=1)", "xp.sinc(x)",
+    "xp.select([m], [x], y)", "xp.convolve(u, r[:4])", "xp.correlate(u, r[:4])",
 ]  # fmt: skip
 
 CREATION = [
@@ -66,19 +70,22 @@ SHAPES = [
     "xp.flip(x)", "xp.diagonal(x)", "xp.broadcast_to(r, (n, n))", "xp.broadcast_arrays(x, r)", "xp.atleast_1d(x)",
     "xp.atleast_2d(r)", "xp.split(x, [1])", "xp.array_split(x, 2)", "xp.unstack(x)", "xp.concatenate([x, y])",
     "xp.concatenate([x, y], axis=1)", "xp.stack([x, y])", "xp.stack([x, y], axis=-1)", "xp.pad(x, 1)",
-    "xp.pad(x, 1, 'edge')", "xp.repeat(x, 2, axis=1)", "xp.roll(x, 1, axis=1)", "xp.tile(x, 2)",
+    "xp.pad(x, 1, 'edge')", "xp.repeat(x, 2, axis=1)", "xp.roll(x, 1, axis=1)", "xp.tile(x, 2)", "xp.hstack([x, y])",
+    "xp.vstack([u, v])", "xp.column_stack([u, v])", "xp.dstack([x, y])",
 ]  # fmt: skip
 
 PRODUCTS = [
     "u @ v", "x @ r", "xp.dot(u, v)", "xp.vdot(u, v)", "xp.inner(u, v)", "xp.vecdot(x, y)", "xp.outer(r, r)",
     "xp.kron(r, r)", "xp.trace(x)", "xp.tensordot(x, y)", "xp.cross(x[:, :3], y[:, :3])", "xp.einsum('ij,ij->i', x, y)",
+    "x[:, :3] @ y[:3, :3]",
 ]  # fmt: skip
 
 SORTING = [
     "xp.sort(x)", "xp.argsort(x, stable=True)", "xp.partition(x, 1)", "xp.argpartition(x, 1)", "xp.nonzero(x)",
     "xp.argwhere(x)", "xp.flatnonzero(x)", "xp.bincount(u)", "xp.histogram(x)", "xp.isin(x, r[:3])", "xp.median(x)",
     "xp.percentile(x, 30)", "xp.quantile(x, 0.3)", "xp.searchsorted(s, x)", "xp.unique(x)", "xp.unique_all(r)",
-    "xp.unique_counts(x)", "xp.unique_inverse(r)", "xp.unique_values(x)",
+    "xp.unique_counts(x)", "xp.unique_inverse(r)", "xp.unique_values(x)", "xp.digitize(x, s)",
+    "xp.interp(x, s, r)",
 ]  # fmt: skip
 
 # NumPy does the work of these, which grows faster than the elements do, so they stop at the middle size.

@@ -40,8 +40,20 @@ cdef Layout like_layout(object model, object dtype, object order, object shape):
     cdef DType wanted = layout.dtype if dtype is None else to_dtype(dtype)
     if shape is None:
         return copy_layout(layout, wanted, order)
-    fortran = order == "F" or (order != "C" and layout.f_contiguous and not layout.c_contiguous)
-    return new_layout(shape, wanted.descr, "F" if fortran else "C")
+    cdef Py_ssize_t extents[MAX_DIMS]
+    cdef int axes[MAX_DIMS]
+    cdef int ndim = parse_shape(shape, extents)
+    cdef bint fortran = layout.f_contiguous and not layout.c_contiguous
+    if order in ("A", "a"):
+        order = "F" if fortran else "C"
+    elif order is None or order in ("K", "k"):
+        if ndim == layout.ndim and not (layout.c_contiguous or fortran):
+            strides = [-abs(stride) for stride in layout.strides[:ndim]]
+            for position, axis in enumerate(sorted(range(ndim), key=strides.__getitem__)):
+                axes[position] = axis
+            return dense_layout(wanted, ndim, extents, axes)
+        order = "F" if fortran and ndim == layout.ndim else "C"
+    return new_layout(shape, wanted.descr, order)
 
 
 cdef View filled(Layout layout, object value, int place):

@@ -94,10 +94,38 @@ cdef object apply_to_out(Function function, PyObject** operands, object out):
     return out if is_view(target) and apply_into(<View>target, function, operands, None) is not None else None
 
 
+cdef object apply_where(Function function, PyObject** operands, object out, object mask):
+    """Every element is computed, and those outside the mask are dropped."""
+    cdef PyObject* choices[3]
+    if type(out) is tuple and len(<tuple>out) == 1:
+        out = (<tuple>out)[0]
+    target = wrap(out, True) if cnp.PyArray_CheckExact(out) else out
+    flags = wrap(mask, True) if cnp.PyArray_CheckExact(mask) else mask
+    if not is_view(target) or not is_view(flags) or (<View>flags).layout.dtype.code != BOOL:
+        return None
+    cdef Loop loop = loop_for(function, operands)
+    if loop is None or loop.result is not (<View>target).layout.dtype:
+        return None
+    cdef View computed = build(function, operands, None)
+    if computed is None:
+        return None
+    choices[:] = [<PyObject*>flags, <PyObject*>computed, <PyObject*>target]
+    check_writable(<View>target)
+    cdef Block node = node_for(WHERE, choices, None)
+    if node is None or not same_shape(<Layout>node.layout, (<View>target).layout):
+        return None
+    write_node(<View>target, node, computed)
+    return out
+
+
 cdef object call_plainly(Function function, PyObject** arguments, Py_ssize_t count, PyObject* names):
-    """Take a call that has only the operands and perhaps `out`."""
+    """Take a call that has only the operands, and perhaps `out`, or `out` and `where`."""
     if names == NULL and count == function.arity:
         return apply(function, arguments)
+    if names != NULL and count == function.arity < 3 and <tuple>names in (("out", "where"), ("where", "out")):
+        swapped = <int>((<tuple>names)[0] == "where")
+        return apply_where(function, arguments, <object>arguments[count + swapped],
+                           <object>arguments[count + 1 - swapped])
     if names == NULL:
         has_out = count == function.arity + 1
     else:

@@ -8,7 +8,7 @@ cimport numpy as cnp
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport View, is_foreign, is_view
-from mshadowpy._graph.layout cimport Layout, dense_layout
+from mshadowpy._graph.layout cimport Layout, copy_layout, dense_layout
 from mshadowpy._graph.nodes cimport product_node
 from mshadowpy._ops.dtypes cimport (
     BFLOAT16, BOOL, CLONGDOUBLE, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, UINT64, dtype_at
@@ -33,11 +33,15 @@ cdef enum:
     MIN_PENDING_BYTES = 1 << 16  # a smaller result costs no page faults, and little to copy
     FEW_BOOLS = 1 << 10  # of more, NumPy reads too few to be beaten, since it stops at the first true pair
     TINY_PRODUCT = 1024  # multiplications, which then take less time than a call of BLAS through NumPy
+    # BLAS is made for blocks. A pass is ten times as fast on points and on stacks of small matrices.
+    NARROW = 4
+    SHORT_VECTOR = 8
+    MIN_NARROW_SIZE = 512  # elements of the larger factor, unless NumPy would cast one or loop over a stack
 
 cdef struct Matrix:
     Py_ssize_t rows, cols, row_stride, col_stride
 
-cdef object MATMUL = np.matmul, DOT = np.ndarray.dot
+cdef object MATMUL = np.matmul, DOT = np.ndarray.dot, WHOLE = slice(None)
 cdef object on_device = None  # imported for the first product there
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
 
@@ -106,6 +110,41 @@ cdef View whole_product(View left, View right):
     return sum_of_products(left, right, 1, dense_layout(second.dtype, 3, shape, order))
 
 
+cdef bint is_narrow(Layout first, Layout second) noexcept:
+    """Say whether this product of real numbers has few terms to an element, and many rows or columns of few."""
+    if first.ndim < 2 or second.ndim == 0 or min(first.size, second.size) == 0:
+        return False
+    cdef Py_ssize_t inner = first.shape[first.ndim - 1]
+    if max(first.size, second.size) < MIN_NARROW_SIZE and first.dtype is second.dtype:
+        if first.ndim == 2 and second.ndim <= 2:
+            return False
+    if inner != second.shape[max(second.ndim - 2, 0)]:
+        return False
+    if max(first.dtype.code, second.dtype.code) not in (FLOAT32, FLOAT64):
+        return False
+    if (first.ndim > 2 and not first.c_ordered) or (second.ndim > 2 and not second.c_ordered):
+        return False  # the result's strides would follow theirs
+    if second.ndim == 1:
+        return inner <= SHORT_VECTOR
+    return inner <= NARROW and min(first.shape[first.ndim - 2], second.shape[second.ndim - 1]) <= NARROW
+
+
+cdef View narrow_product(View left, View right):
+    cdef Py_ssize_t term, inner = left.layout.shape[left.layout.ndim - 1]
+    cdef View products, total = None
+    cdef bint has_columns = right.layout.ndim > 1
+    if not has_columns or right.layout.shape[right.layout.ndim - 1] == 1:
+        products = combine(MULTIPLY, left, get_item(right, (..., None, WHOLE, 0)) if has_columns else right)
+        return fold(ADD, products, 1ULL << products.layout.ndim - 1, has_columns, products.layout.dtype.code)
+    for term in range(inner):
+        column, row = get_item(left, (..., term, None)), get_item(right, (..., None, term, WHOLE))
+        products = combine(MULTIPLY, column, row)
+        if not products.layout.c_contiguous:
+            products = combine(MULTIPLY, column, row, None, copy_layout(products.layout, products.layout.dtype, "C"))
+        total = combine(ADD, products, total if term else 0.0)  # a sum of -0.0 is 0.0
+    return total
+
+
 cdef inline bint dot_is_sooner(Layout first, Layout second) noexcept:
     """It has less overhead than matmul. But it copies a matrix with gaps, and takes one element for a scalar."""
     if first.dtype.code == BFLOAT16 or first.rank < first.ndim or second.rank < second.ndim:
@@ -140,6 +179,8 @@ cdef object matmul(object a, object b):
         return device_product(left, right)
     cdef Layout first = left.layout, second = right.layout
     cdef int code = first.dtype.code
+    if is_narrow(first, second):
+        return settled(narrow_product(left, right), left, right)
     if not (1 <= first.ndim <= 2 and 1 <= second.ndim <= 2) or first.dtype is not second.dtype:
         return run_numpy(MATMUL, (a, b), None, True)
     if first.shape[first.ndim - 1] != second.shape[0]:
@@ -166,6 +207,8 @@ def dot(a, b, out=None):
     if out is None and left is not None and right is not None:
         # NumPy's matmul has no loop for bfloat16, and gives float32.
         same = left.layout.dtype is right.layout.dtype and left.layout.dtype.code != BFLOAT16
+        if right.layout.ndim <= 2 and left.block.device == HOST and is_narrow(left.layout, right.layout):
+            return matmul(left, right)
         if same or left.block.device != HOST:
             if 1 <= left.layout.ndim <= 2 and 1 <= right.layout.ndim <= 2:
                 return matmul(left, right)

@@ -15,6 +15,7 @@ from mshadowpy._tensor.fallback cimport run_numpy, undispatched
 from mshadowpy._tensor.interception cimport intercept_function, intercept_ufunc
 from mshadowpy._tensor.matmul cimport matmul
 from mshadowpy._tensor.reduce cimport ALL, ANY, MAX, MIN, PROD, SUM, reduce
+from mshadowpy._tensor.scans cimport scan
 from mshadowpy._tensor.scatter cimport scatter_rows
 from mshadowpy._tensor.vectorcall cimport (
     PyObject_Vectorcall, PyVectorcall_NARGS, Vectorcall, as_keywords, as_tuple, call_unpacked
@@ -88,6 +89,9 @@ cdef object call_method(object ufunc, str method, tuple inputs, dict keywords):
         if keywords.keys() <= {"axis", "keepdims", "dtype"} and keywords.get("dtype") is None:
             result = reduce(STATISTICS[ufunc], inputs[0], keywords.get("axis", 0), None,
                             keywords.get("keepdims", False), 0)
+    elif method == "accumulate" and STATISTICS.get(ufunc, ANY) <= MIN and isinstance(inputs[0], View):
+        if keywords.keys() <= {"axis", "dtype"} and type(keywords.get("axis", 0)) is int:
+            result = scan(STATISTICS[ufunc], inputs[0], keywords.get("axis", 0), keywords.get("dtype"))
     return run_numpy(getattr(ufunc, method), inputs, keywords, method != "at") if result is None else result
 
 

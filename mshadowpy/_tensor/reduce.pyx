@@ -4,8 +4,8 @@ from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
 from libc.stdint cimport INT16_MAX, INT32_MAX, uint64_t
 
-from mshadowpy._graph.block cimport View, is_foreign, new_view, own
-from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, result_layout
+from mshadowpy._graph.block cimport View, is_foreign, is_view, new_view, own
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout, result_layout, same_shape
 from mshadowpy._graph.nodes cimport index_node, map_node, reduce_node
 from mshadowpy._graph.shortcuts cimport learn_unary, quick_unary
 from mshadowpy._ops.dtypes cimport (
@@ -145,6 +145,16 @@ cdef View first_extreme(Function function, View x, uint64_t axes, bint keepdims)
     candidates = combine(WHERE, hit, positions, length, nominal_layout(x, code))
     cdef View first = fold(MINIMUM, candidates, axes, keepdims, code)
     return lazy_copy(first, copy_layout(first.layout, dtype_at(INT64), "C"))
+
+
+cdef View masked(Statistic statistic, View x, object mask):
+    if statistic not in (SUM, PROD, ANY, ALL) or not is_view(mask) or (<View>mask).layout.dtype.code != BOOL:
+        return None
+    if is_foreign(x) or is_foreign(<View>mask) or not same_shape(x.layout, (<View>mask).layout) or not x.layout.ndim:
+        return None
+    if statistic == PROD and x.layout.dtype.kind == c'c':  # 1 times an infinity has a NaN for one part
+        return None
+    return combine(WHERE, mask, x, statistic == PROD or statistic == ALL)
 
 
 cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint keepdims, double ddof):

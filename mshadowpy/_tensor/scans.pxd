@@ -1,5 +1,6 @@
 from mshadowpy._graph.block cimport View
+from mshadowpy._tensor.reduce cimport Statistic
 
 
-# A running product, or sum. None where NumPy must do the work.
-cdef View scan(bint multiplies, View x, object axis, object dtype)
+# A running SUM, PROD, MAX or MIN. None where NumPy must do the work.
+cdef View scan(Statistic kind, View x, object axis, object dtype)

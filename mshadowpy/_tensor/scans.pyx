@@ -1,6 +1,6 @@
-"""Running sums and products. Each result follows from the one before, so they have NumPy's bits."""
+"""Running sums, products and extremes. Each result follows from the one before, so they have NumPy's bits."""
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from mshadowpy._graph.block cimport View, is_pending
 from mshadowpy._graph.layout cimport Layout, result_layout, same_layout
@@ -11,6 +11,7 @@ from mshadowpy._storage.memory cimport HOST
 from mshadowpy._storage.system cimport ceil_div
 from mshadowpy._tensor.convert cimport copy_view, empty_view
 from mshadowpy._tensor.evaluate cimport readable
+from mshadowpy._tensor.reduce cimport MAX, MIN, PROD, SUM, Statistic
 from mshadowpy._tensor.views cimport normalize_axis, ravel, steady
 
 # Chosen with `python -m bench.sweep cum`.
@@ -24,6 +25,8 @@ cdef double ELEMENT_NS = 0.3
 ctypedef fused number:
     float
     double
+    int32_t
+    int64_t
     uint32_t
     uint64_t
 
@@ -32,13 +35,24 @@ cdef struct Scan:
     const char* source
     char* target  # which may be the source
     int code
-    bint multiplies
+    Statistic kind
     Py_ssize_t groups, length, inner
     Py_ssize_t tile_groups, band, bands
 
 
+cdef inline number following(number total, number x, Statistic kind) noexcept nogil:
+    if kind == SUM or kind == PROD:
+        return total + x if kind == SUM else total * x
+    if number is float or number is double:
+        if x != x:
+            return total if total != total else x
+    if kind == MAX:
+        return x if x > total else total
+    return x if x < total else total
+
+
 cdef inline void run_along(const number* source, number* target, Py_ssize_t length, int lines,
-                           bint multiplies) noexcept nogil:
+                           Statistic kind) noexcept nogil:
     cdef number totals[TOGETHER]
     cdef Py_ssize_t at
     cdef int line
@@ -46,16 +60,13 @@ cdef inline void run_along(const number* source, number* target, Py_ssize_t leng
         totals[line] = target[line * length] = source[line * length]
     for at in range(1, length):
         for line in range(lines):
-            if multiplies:
-                totals[line] *= source[line * length + at]
-            else:
-                totals[line] += source[line * length + at]
+            totals[line] = following(totals[line], source[line * length + at], kind)
         for line in range(lines):
             target[line * length + at] = totals[line]
 
 
 cdef inline void run_across(const number* source, number* target, const Scan* job, Py_ssize_t count,
-                            bint multiplies) noexcept nogil:
+                            Statistic kind) noexcept nogil:
     cdef Py_ssize_t at, inner = job.inner
     for at in range(count):
         target[at] = source[at]
@@ -63,41 +74,49 @@ cdef inline void run_across(const number* source, number* target, const Scan* jo
         source += inner
         target += inner
         for at in range(count):
-            target[at] = target[at - inner] * source[at] if multiplies else target[at - inner] + source[at]
+            target[at] = following(target[at - inner], source[at], kind)
 
 
-cdef inline void run_groups(number* kind, const Scan* job, Py_ssize_t tile, bint multiplies) noexcept nogil:
+cdef inline void run_groups(number* element, const Scan* job, Py_ssize_t tile, Statistic kind) noexcept nogil:
     cdef Py_ssize_t group = tile // job.bands * job.tile_groups, first = tile % job.bands * job.band, start
     cdef Py_ssize_t end = min(group + job.tile_groups, job.groups)
     while group < end:
         start = group * job.length * job.inner + first
         if job.inner > 1:
             run_across(<number*>job.source + start, <number*>job.target + start, job,
-                       min(job.band, job.inner - first), multiplies)
+                       min(job.band, job.inner - first), kind)
         elif group + TOGETHER <= end:
-            run_along(<number*>job.source + start, <number*>job.target + start, job.length, TOGETHER, multiplies)
+            run_along(<number*>job.source + start, <number*>job.target + start, job.length, TOGETHER, kind)
             group += TOGETHER - 1
         else:
-            run_along(<number*>job.source + start, <number*>job.target + start, job.length, 1, multiplies)
+            run_along(<number*>job.source + start, <number*>job.target + start, job.length, 1, kind)
         group += 1
 
 
-cdef inline void run_typed(const Scan* job, Py_ssize_t tile, bint multiplies) noexcept nogil:
+cdef inline void run_typed(const Scan* job, Py_ssize_t tile, Statistic kind) noexcept nogil:
     if job.code == FLOAT32:
-        run_groups(<float*>NULL, job, tile, multiplies)
+        run_groups(<float*>NULL, job, tile, kind)
     elif job.code == FLOAT64:
-        run_groups(<double*>NULL, job, tile, multiplies)
+        run_groups(<double*>NULL, job, tile, kind)
+    elif kind >= MAX and job.code == INT32:  # sums and products wrap, so they are unsigned
+        run_groups(<int32_t*>NULL, job, tile, kind)
+    elif kind >= MAX and job.code == INT64:
+        run_groups(<int64_t*>NULL, job, tile, kind)
     elif job.code <= UINT32:
-        run_groups(<uint32_t*>NULL, job, tile, multiplies)
+        run_groups(<uint32_t*>NULL, job, tile, kind)
     else:
-        run_groups(<uint64_t*>NULL, job, tile, multiplies)
+        run_groups(<uint64_t*>NULL, job, tile, kind)
 
 
 cdef void run_tile(void* job, int worker, Py_ssize_t tile, bint is_first) noexcept nogil:
-    if (<Scan*>job).multiplies:  # as a constant, so that each loop is compiled by itself
-        run_typed(<Scan*>job, tile, True)
+    if (<Scan*>job).kind == SUM:  # as a constant, so that each loop is compiled by itself
+        run_typed(<Scan*>job, tile, SUM)
+    elif (<Scan*>job).kind == PROD:
+        run_typed(<Scan*>job, tile, PROD)
+    elif (<Scan*>job).kind == MAX:
+        run_typed(<Scan*>job, tile, MAX)
     else:
-        run_typed(<Scan*>job, tile, False)
+        run_typed(<Scan*>job, tile, MIN)
 
 
 cdef int run(Scan* job) except -1:
@@ -127,8 +146,8 @@ cdef DType running_dtype(DType own, object asked):
     return own
 
 
-cdef View scan(bint multiplies, View x, object axis, object dtype):
-    cdef DType running = running_dtype(x.layout.dtype, dtype)
+cdef View scan(Statistic kind, View x, object axis, object dtype):
+    cdef DType running = running_dtype(x.layout.dtype, x.layout.dtype.descr if kind >= MAX and dtype is None else dtype)
     if running is None or x.block.device != HOST or x.layout.ndim == 0 or x.layout.size == 0:
         return None
     if not (INT32 <= running.code <= UINT64 or FLOAT32 <= running.code <= FLOAT64):
@@ -144,7 +163,7 @@ cdef View scan(bint multiplies, View x, object axis, object dtype):
     cdef Scan job
     job.target = readable(result)
     job.source = readable(x) if is_ready else job.target
-    job.code, job.multiplies, job.length = running.code, multiplies, layout.shape[along]
+    job.code, job.kind, job.length = running.code, kind, layout.shape[along]
     job.inner = layout.strides[along] // running.itemsize if job.length > 1 else layout.size
     job.groups = layout.size // (job.length * job.inner)
     run(&job)

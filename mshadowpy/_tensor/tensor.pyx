@@ -27,7 +27,9 @@ from mshadowpy._tensor.parts cimport diagonal_of
 from mshadowpy._tensor.placement cimport device_of, move, on_host
 from mshadowpy._tensor.protocols cimport array_function, array_ufunc_method
 from mshadowpy._tensor.records cimport load_record, save_record
-from mshadowpy._tensor.reduce cimport ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, reduce
+from mshadowpy._tensor.reduce cimport (
+    ALL, ANY, ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, STD, SUM, VAR, Statistic, masked, reduce
+)
 from mshadowpy._tensor.scans cimport scan
 from mshadowpy._tensor.callers cimport is_shuffling, is_temporary
 from mshadowpy._tensor.views cimport (
@@ -69,8 +71,9 @@ cdef object statistic(Statistic kind, str name, View x, object axis, object dtyp
     """`option` names a further keyword of the function, which only NumPy takes unless its `value` is None."""
     if keepdims is NO_VALUE:
         keepdims = False
-    if out is None and where is True and value is None and (dtype is None or held_dtype(dtype) is not None):
-        result = reduce(kind, x, axis, dtype, keepdims, ddof)
+    if out is None and value is None and (dtype is None or held_dtype(dtype) is not None):
+        terms = x if where is True else masked(kind, x, where)
+        result = None if terms is None else reduce(kind, terms, axis, dtype, keepdims, ddof)
         if result is not None:
             return result
     keywords = {"axis": axis, "out": out, "keepdims": keepdims}
@@ -87,7 +90,7 @@ cdef object statistic(Statistic kind, str name, View x, object axis, object dtyp
 
 
 cdef object running(str name, View x, object axis, object dtype, object out):
-    result = scan(name == "cumprod", x, axis, dtype) if out is None else None
+    result = scan(PROD if name == "cumprod" else SUM, x, axis, dtype) if out is None else None
     if result is not None:
         return result
     return run_numpy(getattr(np if x.flags & VALUE else np.ndarray, name), (x, axis, dtype, out), None, False)
@@ -488,8 +491,8 @@ def _through_numpy(name):
 
 
 for _name in (
-    "argpartition", "argsort", "byteswap", "choose", "compress", "nonzero",
-    "partition", "put", "repeat", "round", "searchsorted", "sort", "take", "tobytes", "tofile",
+    "argpartition", "argsort", "byteswap", "choose", "compress", "nonzero", "partition", "put", "repeat", "round",
+    "searchsorted", "sort", "take", "tobytes", "tofile",
 ):
     add_method(_name, _through_numpy(_name))
 add_method("__array_ufunc__", array_ufunc_method(Tensor))

@@ -113,7 +113,7 @@ def _results(names, x, y):
 @pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "u8", "f2", "f4", "f8", BFLOAT16], ids=str)
 def test_every_operator_has_the_bits_of_the_cpu_on_awkward_values(cuda, compiled, dtype):
     values = awkward_values(dtype)
-    names = [name for name in [*OPERATORS, "heaviside"] if isinstance(getattr(np, name, None), np.ufunc)]
+    names = [name for name in OPERATORS if isinstance(getattr(np, name, None), np.ufunc)]
     if np.dtype(dtype).char not in "fd":  # the others compute math in float32
         names = [name for name in names if name == "power" or name not in OPERATORS or not OPERATORS[name].approximate]
     x, y = (ms.asarray(each) for each in np.meshgrid(values, values))

@@ -88,7 +88,9 @@ def test_a_bad_call_raises_what_it_does_on_an_ndarray(x, call):
 def test_numpy_would_hand_us_every_overridden_function_of_a_tensor():
     """Which is what lets a call skip the dispatch for its first argument alone."""
     assert ms.linalg and ms.fft
-    of_sequences = {np.concatenate, np.stack, np.linalg.multi_dot}  # they look among its rows, which are tensors
+    # These look among its rows, which are tensors.
+    of_sequences = {np.concatenate, np.stack, np.linalg.multi_dot, np.select}
+    of_sequences |= {np.hstack, np.vstack, np.dstack, np.column_stack}
     for function in OVERRIDES.keys() - of_sequences:
         if not isinstance(function, np.ufunc):
             assert any(answer(function, count) == "theirs" for count in range(4)), function

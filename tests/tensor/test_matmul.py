@@ -71,3 +71,20 @@ def test_a_dot_of_float16_is_summed_in_float32():
 def test_cross_products_have_numpys_bits(dtype, count, source):
     rng = np.random.default_rng(0)
     assert_like_numpy(source, x=random_array(rng, (count, 3), dtype), y=random_array(rng, (count, 3), dtype))
+
+
+@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("f8", "f8"), ("u1", "f8"), ("f4", "i4"), ("f2", "f4")])
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        ((700, 3), (3, 3)), ((2, 4), (4, 600)), ((600, 1), (1, 2)), ((600, 2), (2, 1)), ((300, 7), (7,)),
+        ((9, 8, 3), (3,)), ((50, 3, 3), (50, 3, 3)), ((50, 3, 3), (50, 3, 1)), ((4, 4), (2, 5, 4, 2)),
+        ((5, 1, 2, 3), (6, 3, 9)), ((1, 1, 1), (1, 1)),
+    ],
+)  # fmt: skip
+def test_narrow_products_fuse(engine, shapes, dtypes):
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(0, 5, shape).astype(dtype) for shape, dtype in zip(shapes, dtypes, strict=True))
+    assert ms.explain(ms.asarray(a) @ ms.asarray(b) + 1).passes == 1
+    for source in ("a @ b", "np.dot(a, b)", "a.copy('F') @ b.copy('F')", "a @ (b * -0.0)", "a[..., 1:] @ b"):
+        assert_like_numpy(source, a=a, b=b)

@@ -1,4 +1,4 @@
-"""Running sums and products have NumPy's bits."""
+"""Running sums, products and extremes have NumPy's bits."""
 
 import numpy as np
 import pytest
@@ -21,6 +21,17 @@ def test_every_axis_of_every_layout(layout, dtype, shape):
                 ours, expected = getattr(np, name)(tensor, axis), getattr(np, name)(array, axis)
             assert_same(ours, expected)
             assert moving_strides(ours) == moving_strides(expected)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i4", "u4", "i8", "u8", "f4", "f8"])
+@pytest.mark.parametrize("ufunc", ["maximum", "minimum", "add", "multiply"])
+def test_accumulate(threads, ufunc, dtype):
+    rng = np.random.default_rng(0)
+    x = (rng.integers(-(2**63), 2**63, (211, 101)) | 1).astype(dtype)
+    if x.dtype.kind == "f":
+        x[rng.random(x.shape) < 0.003] = np.nan
+    for arguments in ("x", "x, 1", "x.T, axis=-1", "x.ravel()", "x, None", "x, 2", "x, 0, 'f8'", "x[0, 0, ...]"):
+        assert_like_numpy(f"np.{ufunc}.accumulate({arguments})", x=x)
 
 
 @pytest.mark.parametrize("shape", [(100_003,), (317, 319), (3, 40_001), (40_001, 3), (5, 7, 3001)])

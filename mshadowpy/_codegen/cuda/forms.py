@@ -43,10 +43,6 @@ def _logaddexp(a: Value, b: Value) -> Value:
     return select(a.eq(b), a + float(np.log(2)), maximum(a, b) + log1p(exp(-abs(a - b))))
 
 
-def _heaviside(x: Value, at_zero: Value) -> Value:
-    return select(x.eq(0), at_zero, select(x.ne(x), x, (x > 0).astype(x.dtype)))
-
-
 # By name: the dtype families, and the definition on widened elements.
 _FURTHER: dict[str, tuple[str, Callable[..., Value]]] = {
     "power": ("iu", _whole_power),
@@ -56,7 +52,6 @@ _FURTHER: dict[str, tuple[str, Callable[..., Value]]] = {
     "remainder": ("f", table.OPERATORS["remainder"].define),
     "sign": ("uf", _sign),
     "logaddexp": ("f", _logaddexp),
-    "heaviside": ("f", _heaviside),
 }
 
 

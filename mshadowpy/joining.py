@@ -1,14 +1,16 @@
 """Tensors made of pieces of others.
 
-`tile` and `repeat` are copies of broadcast views, so they are lazy. The rest put each piece in its place in one result.
+`tile` and `repeat` are copies of broadcast views, and a large `roll` is a gather, so they are lazy. The rest put each
+piece in its place in one result.
 """
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from operator import index, mul
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import add, index, mul
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,9 +21,10 @@ from mshadowpy._storage.device import CPU
 from mshadowpy._tensor import joins
 from mshadowpy._tensor.caching import device_for, remembered
 from mshadowpy._tensor.convert import asarray
-from mshadowpy._tensor.creation import empty, empty_like
+from mshadowpy._tensor.creation import empty, empty_like, positions
+from mshadowpy._tensor.elementwise import where
 from mshadowpy._tensor.fallback import call_numpy
-from mshadowpy._tensor.gather import take
+from mshadowpy._tensor.gather import displaced, take
 from mshadowpy._tensor.joins import Mosaic
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.templates import templated
@@ -37,6 +40,8 @@ Widths: TypeAlias = Sequence[Sequence[int]]  # before and after, for each axis
 Run: TypeAlias = tuple[slice, slice]  # along one axis: where it goes, and where it comes from
 
 MAX_PIECES = 4096  # of a padded tensor; NumPy does better on borders that are many times as wide as their axes
+# A smaller roll, or one of short rows or of narrow elements, is copied in less time than a pass takes to gather it.
+MIN_LAZY_ROLL_BYTES, MIN_ROLLED_ROW = 1 << 17, 32
 
 _COPYING_MODES = ("edge", "wrap", "reflect", "symmetric")
 _WHOLE = slice(None)
@@ -168,18 +173,41 @@ def _moved(result: Tensor, x: Tensor, runs: Sequence[Sequence[Run]]) -> Mosaic:
     return Mosaic(result, [x], [(result[target], x[source]) for target, source in boxes])
 
 
-@remembered(1)
-def _rolling(x: Tensor, shift: Any, axis: Any) -> Mosaic:
+def _shifts(x: Tensor, shift: Any, axis: Any) -> list[int]:
+    """Return how far each axis moves, from 0 to its length less one."""
     pairs = np.broadcast(np.asarray(shift), normalize_axis_tuple(axis, x.ndim, allow_duplicate=True))
     if pairs.ndim > 1:
         raise ValueError(f"roll: shift and axis must be scalars or sequences, not {shift} and {axis}")
     totals = [0] * x.ndim
     for amount, at in pairs:
         totals[at] += int(amount)
-    runs = []
-    for total, extent in zip(totals, x.shape, strict=True):
-        by = total % (extent or 1)
-        runs.append([(slice(by, None), slice(-by)), (slice(by), slice(-by, None))] if by else [(_WHOLE, _WHOLE)])
+    return [total % (extent or 1) for total, extent in zip(totals, x.shape, strict=True)]
+
+
+def _suits_a_gather(x: Tensor) -> bool:
+    if x.nbytes < MIN_LAZY_ROLL_BYTES or x.shape[-1] < MIN_ROLLED_ROW or x.dtype.kind == "c":
+        return False
+    return x.strides[-1] == x.itemsize in (4, 8) and list(x.strides) == sorted(x.strides, reverse=True)
+
+
+@templated(1)
+def _rolled_later(x: Tensor, shifts: Shape) -> Tensor:
+    offsets = []
+    for at, (by, extent, stride) in enumerate(zip(shifts, x.shape, x.strides, strict=True)):
+        if by:
+            places = positions(extent, device_for(x))[(..., *[None] * (x.ndim - 1 - at))]
+            offsets.append(where(places < by, (extent - by) * stride, -by * stride))
+    return displaced(x, reduce(add, offsets))
+
+
+@remembered(1)
+def _rolling(x: Tensor, shift: Any, axis: Any) -> Callable[[Tensor], Tensor]:
+    shifts = _shifts(x, shift, axis)
+    if any(shifts) and _suits_a_gather(x):
+        return lambda each: _rolled_later(each, tuple(shifts))
+    runs = [
+        [(slice(by, None), slice(-by)), (slice(by), slice(-by, None))] if by else [(_WHOLE, _WHOLE)] for by in shifts
+    ]
     return _moved(empty_like(x, device=device_for(x)), x, runs)
 
 

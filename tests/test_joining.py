@@ -3,6 +3,7 @@ from collections import deque
 import numpy as np
 import pytest
 from checks import DTYPES, assert_same, random_array
+from differential import assert_like_numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from nn.forms import FORMS, forms, generators
@@ -187,3 +188,25 @@ def test_an_argument_that_is_a_tensor_counts_by_its_value():
 
 def test_a_scalar_stays_one_under_squeeze():
     assert hash(np.squeeze(ms.asarray([1.0]).sum())) == hash(1.0)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f8"])
+@pytest.mark.parametrize("shape", [(40_003,), (201, 167), (9, 61, 67)])
+def test_a_large_roll_fuses(engine, shape, dtype):
+    x = np.random.default_rng(0).integers(0, 1000, shape).astype(dtype)
+    t = ms.asarray(x)
+    assert ms.explain(ms.roll(t, 1, 0) + ms.roll(t, -1, -1)).passes == 1
+    for source in (
+        "np.roll(x, 1, 0) + np.roll(x, -1, -1) - 2 * x", "np.roll(x, (5, -40), (0, -1))", "np.roll(x, 12345)",
+        "np.roll(x[1:], 3, -1).sum(0)", "np.roll(np.roll(x * 2, 1, 0), 1, -1)", "x += np.roll(x, 1, -1)",
+        "y = np.roll(x, 2, 0); x[...] = 0; x += y", "y = np.roll(x, 2, 0); y[0] = 1; x[...] = y", "np.roll(x.T, 1, 0)",
+    ):  # fmt: skip
+        assert_like_numpy(source, x=x)
+
+
+def test_a_large_roll_of_foreign_memory_runs_at_once():
+    x = np.arange(1 << 16)
+    for _ in range(2):
+        expected, rolled = np.roll(x, 1), ms.roll(ms.asarray(x, copy=False), 1)
+        x += 1
+        assert_same(rolled, expected)

@@ -325,6 +325,21 @@ class Emitter(Builder):
             lines.append(f"%{tag}.y{at} = phi {kind} [{before[at]}, %{tag}.test], [{after[at]}, %{tag}.end]")
         return tuple(Register(self, value.dtype, f"%{tag}.y{at}", depth, uniform) for at, value in enumerate(usual))
 
+    def either(self, condition: Value, if_any: Callable[[], Value], otherwise: Callable[[], Value]) -> Register:
+        """Return the first vector if `condition` holds in some lane, and else the second. Only that one is computed."""
+        depth, tag = cast(Register, condition).depth, self.module.name("either")
+        lines, needed = self.sections[depth], self._any(condition, np.dtype(np.int64))
+        lines.append(f"br i1 {needed}, label %{tag}.0, label %{tag}.1")
+        shared, sources = len(self._emitted), []
+        for number, compute in enumerate((if_any, otherwise)):
+            lines.append(f"{tag}.{number}:")
+            value = compute()
+            sources.append(f"[{self.spread(value)}, %{tag}.{number}]")
+            self._forget(shared)
+            lines.append(f"br label %{tag}.done")
+        lines += [f"{tag}.done:", f"%{tag} = phi {vector_type(value.dtype, self.width)} {', '.join(sources)}"]
+        return Register(self, value.dtype, f"%{tag}", depth, False)
+
     def repeat(self, test: Callable[..., Value], step: Callable[..., Value], start: Value, *operands: Value) -> Value:
         (first, *_), width, depth, uniform = self._align([start, *operands])
         tag, lines = self.module.name("repeat"), self.sections[depth]

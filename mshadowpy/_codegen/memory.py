@@ -289,14 +289,27 @@ class Lanes:
         base, moving = (emitter.lanes(start)[0], offset) if start.uniform else ("0", start + offset)
         if self.count is not None and not moving.uniform:
             moving = select(self.mask, moving, Register(emitter, moving.dtype, emitter.lanes(moving)[0], depth, True))
-        origin = emitter.instruction(f"inttoptr i64 {base} to ptr", depth)
-        places = [
-            emitter.instruction(f"getelementptr i8, ptr {origin}, i64 {at}", depth) for at in emitter.lanes(moving)
-        ]
-        loaded = [emitter.instruction(f"load {element_type(dtype)}, ptr {at}, align 1", depth) for at in places]
+        emit = partial(emitter.instruction, depth=depth)
+        origin = emit(f"inttoptr i64 {base} to ptr")
+
+        def load(kind: str, at: str) -> str:
+            return emit(f"load {kind}, ptr {emit(f'getelementptr i8, ptr {origin}, i64 {at}')}, align 1")
+
+        def by_lane() -> Register:
+            return emitter.assemble([load(element_type(dtype), at) for at in emitter.lanes(moving)], dtype, depth)
+
         if moving.uniform:
-            return Register(emitter, dtype, loaded[0], depth, True)
-        return emitter.assemble(loaded, dtype, depth)
+            return Register(emitter, dtype, load(element_type(dtype), self._as_register(moving).name), depth, True)
+        if self.count is not None or self.width == 1:
+            return by_lane()
+        # Rolls and the indices of neighbours mostly take runs. Their test is nothing beside a load for each lane.
+        vector = vector_type(moving.dtype, self.width)
+        first = emitter.register(f"extractelement {vector} {emitter.spread(moving)}, i32 0", moving.dtype, depth, True)
+        return emitter.either(
+            moving.ne(self.positions(moving.dtype) * dtype.itemsize + first),
+            by_lane,
+            lambda: Register(emitter, dtype, load(vector_type(dtype, self.width), first.name), depth, False),
+        )
 
     def store(self, value: Value, place: Place, streams: bool = False) -> None:
         """Write a vector. If it `streams`, the address is aligned and the write bypasses the cache."""

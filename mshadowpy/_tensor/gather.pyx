@@ -122,13 +122,22 @@ cdef View gather_later(View source, Layout lines, list indices, int first_axis, 
         index = byte_offsets(index, axis, source.layout, mode)
         offsets = index if offsets is None else combine(ADD, offsets, index)
         axis += 1
-    starts = new_view(source.block, lines, source.offset_bytes, 0)
+    return displace(new_view(source.block, lines, source.offset_bytes, 0), offsets, foreign)
+
+
+cdef View displace(View starts, View offsets, bint foreign):
     cdef PyObject* operands[2]
     operands[:] = [<PyObject*>offsets, <PyObject*>starts]
-    cdef View result = pending_view(map_node(gather_loop(lines.dtype), operands, result_layout(lines)))
+    cdef View result = pending_view(map_node(gather_loop(starts.layout.dtype), operands, result_layout(starts.layout)))
     if foreign:
         store(result.block)
     return result
+
+
+def displaced(x, View offsets not None):
+    """Return the elements that lie `offsets` bytes from those of `x`. The int64 offsets are not checked."""
+    cdef View source = as_source(x)
+    return displace(source, offsets, is_foreign(source))
 
 
 cdef inline Layout result_layout(Layout lines):

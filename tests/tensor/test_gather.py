@@ -30,3 +30,11 @@ def test_gathers_agree_with_numpy(tier, source):
 def test_a_gather_fuses_with_its_reader():
     x, i = ms.asarray(ARRAYS["x"]), ms.asarray(ARRAYS["i"])
     assert ms.explain(x[i] * 2 + x).passes == 1
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8"])
+def test_runs_among_scattered_indices(engine, dtype):
+    """A vector of consecutive indices is one load, which must be told from one that differs in any lane."""
+    x, indices = np.arange(20_011).astype(dtype), np.arange(20_011)
+    indices[::67] = indices[::-67]
+    assert_like_numpy("x[i]", x=x, i=indices)

@@ -112,19 +112,31 @@ def _alignment(term: str, order: str) -> Alignment:
     return len(term), None if list(axes) == sorted(axes) else axes, index if None in index else None
 
 
+def _spelled_out(term: str, count: int) -> str:
+    """Give the axes of an ellipsis letters that no user can, counted from the last as broadcasting does."""
+    return term.replace("...", "".join(chr(ord("\N{GREEK SMALL LETTER ALPHA}") + at) for at in range(count))[::-1])
+
+
 @functools.lru_cache(256)
-def _parse(subscripts: str) -> tuple[list[Alignment], tuple[int, ...]] | None:
+def _parse(subscripts: str, ranks: tuple[int, ...]) -> tuple[list[Alignment], tuple[int, ...]] | None:
     """Return how to line up each operand's axes, and then the axes to sum.
 
-    Return None for what is no product and sum: diagonals, ellipses and mistakes.
+    Return None for what is no product and sum: diagonals and mistakes.
     """
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     terms = inputs.split(",")
-    letters = "".join(terms)
+    letters = "".join(term.replace("...", "", 1) for term in terms)
     if not arrow:
-        output = "".join(sorted(letter for letter in letters if letters.count(letter) == 1))
-    if not (letters.isascii() and letters.isalpha() and set(output) <= set(letters)):
+        output = "..." + "".join(sorted(letter for letter in letters if letters.count(letter) == 1))
+    if not (letters.isascii() and letters.isalpha() and set(output.replace("...", "", 1)) <= set(letters)):
         return None
+    if len(terms) != len(ranks):
+        return None
+    counts = [rank - len(term) + 3 if "..." in term else 0 for term, rank in zip(terms, ranks, strict=True)]
+    if max(counts) and "..." not in output:
+        return None
+    terms = [_spelled_out(term, count) for term, count in zip(terms, counts, strict=True)]
+    letters, output = "".join(terms), _spelled_out(output, max(counts))
     if any(len(set(term)) != len(term) for term in (*terms, output)):
         return None
     order = "".join(dict.fromkeys(output + letters))
@@ -132,8 +144,8 @@ def _parse(subscripts: str) -> tuple[list[Alignment], tuple[int, ...]] | None:
 
 
 def _summed(operands: Sequence[Tensor], subscripts: str) -> Tensor | Declined:
-    parsed, dtype = _parse(subscripts), operands[0].dtype
-    if parsed is None or len(operands) != len(parsed[0]) or dtype.char not in _SUMMED_TYPES:
+    parsed, dtype = _parse(subscripts, tuple([x.ndim for x in operands])), operands[0].dtype
+    if parsed is None or dtype.char not in _SUMMED_TYPES:
         return DECLINED
     alignments, summed = parsed
     product: Any = None
@@ -154,7 +166,7 @@ def _summed_pair(x: Tensor, y: Tensor, subscripts: str) -> Any:
 
 @partly_overrides(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor | Declined:
-    """Return a sum of products in Einstein's notation. On real numbers, with no ellipsis or diagonal, it is lazy."""
+    """Return a sum of products in Einstein's notation. On real numbers, with no diagonal, it is lazy."""
     if options or type(subscripts) is not str or len(operands) < 2:
         return DECLINED
     is_small = True

@@ -3,7 +3,7 @@ from collections import deque
 import numpy as np
 import pytest
 from checks import DTYPES, assert_same, random_array
-from differential import assert_like_numpy
+from differential import assert_like_numpy as assert_source_like_numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from nn.forms import FORMS, forms, generators
@@ -201,7 +201,7 @@ def test_a_large_roll_fuses(engine, shape, dtype):
         "np.roll(x[1:], 3, -1).sum(0)", "np.roll(np.roll(x * 2, 1, 0), 1, -1)", "x += np.roll(x, 1, -1)",
         "y = np.roll(x, 2, 0); x[...] = 0; x += y", "y = np.roll(x, 2, 0); y[0] = 1; x[...] = y", "np.roll(x.T, 1, 0)",
     ):  # fmt: skip
-        assert_like_numpy(source, x=x)
+        assert_source_like_numpy(source, x=x)
 
 
 def test_a_large_roll_of_foreign_memory_runs_at_once():

@@ -99,6 +99,7 @@ GATHERS = _calls(Rule.EXACT, """
     xp.take({x}, {indices}, 0)   {x}.take({indices}, {axis})   xp.take_along_axis({x}, {along}, -1)
     xp.take_along_axis({x}, {x}.argmax(0, keepdims=True), 0)   xp.nonzero({x})   xp.argwhere({x})   xp.flatnonzero({x})
     xp.where({x})   np.compress([True, False], {x}, {any_axis})   {x}[:, {indices}]   {x}[:, :, {indices}]
+    {x}[{mask}.reshape({shape}[0], -1).any(1)]
 """)  # fmt: skip
 
 REDUCTIONS = _calls(Rule.EXACT, """

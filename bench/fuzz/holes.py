@@ -191,4 +191,5 @@ class Holes:
     def subscripts(self) -> str:
         letters = "abcdefghij"[: len(self.dims)]
         kept = "".join(self.chance.sample(letters, self.chance.randint(0, len(letters))))
-        return repr(f"{letters},{letters}->{kept}")
+        usual = f"{letters},{letters}->{kept}"
+        return repr(self.chance.choice([usual, usual, "...i,...i", "i...,...->...", "i...j,i...j->j..."]))

@@ -5,7 +5,7 @@ import numpy as np
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
 
-from mshadowpy._graph.block cimport Block, View, is_foreign, is_view, is_whole, loop_of, points_to_view
+from mshadowpy._graph.block cimport Block, View, is_array, is_foreign, is_view, is_whole, loop_of, points_to_view
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
 from mshadowpy._graph.nodes cimport map_node
 from mshadowpy._graph.shortcuts cimport learn_binary, learn_unary
@@ -40,7 +40,7 @@ cdef enum:
 
 cdef dict by_name = {}, by_ufunc = {}
 cdef dict INTEGER_RANGES = {as_code(name): (np.iinfo(name).min, np.iinfo(name).max) for name in "bBhHiIqQ"}
-cdef object MISSING = object()
+cdef object MISSING = object(), NONZERO = np.ndarray.nonzero
 
 
 cdef class Function(Operation):
@@ -355,7 +355,7 @@ def where(condition, x1=None, x2=None, /):
     cdef PyObject* operands[3]
     operands[:] = [<PyObject*>condition, <PyObject*>x1, <PyObject*>x2]
     if x1 is None and x2 is None:
-        return run_numpy(np.where, (condition,), None, True)
+        return run_numpy(NONZERO if is_array(operands[0]) else np.where, (condition,), None, True)
     result = apply(WHERE, operands)
     return run_numpy(np.where, (condition, x1, x2), None, True) if result is None else result
 

@@ -11,10 +11,11 @@ from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL
 from mshadowpy._runtime.boxes cimport SMALL_COPY_BYTES
 from mshadowpy._runtime.copies cimport Pair, word
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view, wrap
+from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view, export, wrap
 from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
 from mshadowpy._tensor.evaluate cimport readable, writable
 from mshadowpy._tensor.fallback cimport to_numpy
+from mshadowpy._tensor.gather cimport try_gather
 
 cnp.import_array()
 
@@ -110,10 +111,23 @@ cdef inline View in_one_run(View view):
     return copy_view(view, dense_layout(view.layout.dtype, view.layout.ndim, view.layout.shape, NULL))
 
 
+cdef View read_rows(View source, object mask):
+    """For a mask on the first axis alone."""
+    cdef View flags = <View>mask if is_view(mask) else None
+    if flags is None or flags.layout.dtype.code != BOOL or flags.layout.ndim != 1 or source.layout.ndim < 2:
+        return None
+    if flags.layout.size != source.layout.shape[0] or flags.block.device != HOST or source.block.device != HOST:
+        return None
+    cdef View rows = try_gather(source, wrap(cnp.PyArray_Nonzero(export(flags, False))[0], False))
+    if rows is not None:
+        readable(rows)
+    return rows
+
+
 cdef View read_masked(View source, object mask):
     cdef View flags = as_mask(source, mask)
     if flags is None:
-        return None
+        return read_rows(source, mask)
     source, flags = in_one_run(source), in_one_run(flags)
     if not is_one_run(source) or not is_one_run(flags):
         return None

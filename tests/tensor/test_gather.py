@@ -38,3 +38,11 @@ def test_runs_among_scattered_indices(engine, dtype):
     x, indices = np.arange(20_011).astype(dtype), np.arange(20_011)
     indices[::67] = indices[::-67]
     assert_like_numpy("x[i]", x=x, i=indices)
+
+
+@pytest.mark.parametrize("shape", [(7, 3), (9001, 4), (50, 20, 41)])
+def test_a_mask_of_rows(engine, shape):
+    x = np.random.default_rng(0).random(shape)
+    for source in ("x[m]", "x[m & False]", "x[m[1:]]", "x.copy('F')[m]", "x[:, ::2][m]", "(x + 1)[::-1][m[::-1]]"):
+        assert_like_numpy(source, x=x, m=x.reshape(len(x), -1)[:, 0] > 0.3)
+    assert not ms.asarray(x)[ms.ones(len(x), bool)].pending

@@ -87,7 +87,8 @@ SUMS = [
 OTHER_SUMS = [
     "np.dot(a, v)", "np.dot(a, b.T)", "np.dot(v, v)", "np.dot(c, a.T)", "np.linalg.norm(a, 1)",
     "np.einsum('...j,j->', c, v)", "np.einsum('...ij,j', v, v)", "np.einsum('..j,j', c, v)",
-    "np.einsum('......j,j', c, v)", "np.einsum('ij,j->...i', a, v)", "np.einsum('ii,i', a[:, :4], v[:4])", "np.einsum(a, [0, 1], v, [1])",
+    "np.einsum('......j,j', c, v)", "np.einsum('ij,j->...i', a, v)",
+    "np.einsum('ii,i', a[:, :4], v[:4])", "np.einsum(a, [0, 1], v, [1])",
     "np.einsum('ij->ji', a)", "np.einsum('ij,kj', a, b, optimize=True)", "np.average(a, 1, v + 1)",
     "np.average(c, 1, b[:, 0] + 1, keepdims=True)", "np.average(a, weights=b + 1)", "np.average(a, 0, [1, 2, 3, 2])",
     "np.average(a, 0, b + 1, returned=True)", "np.nanmean(a, 0, 'f8')", "np.nanvar(a[:2], 0, correction=1)",

@@ -97,7 +97,8 @@ class _Kernel:
         chained = max(sizes) <= 4 and self.is_one_chain()  # the constants of wider functions leave too few registers
         width = native * (HEAVY_UNROLL if heavy else CHAIN_UNROLL if chained else LIGHT_UNROLL)
         if any(self.is_scattered_gather(value) for value in varying):
-            width = native = min(2 * native, MAX_STRIDED_LANES)
+            width = min(2 * native, MAX_STRIDED_LANES)
+            native = width // 2 if plan.large else width  # only a main loop streams
         elif any(value.step != Step.UNIT and value.op != "index" for value in varying):
             by_lane = {"load": Step.STRIDED, "store": Step.EVERY_2}
             native = min(native, MAX_STRIDED_LANES)

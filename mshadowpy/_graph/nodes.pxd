@@ -13,7 +13,7 @@ cdef enum:
 # A node is on its operands' device. One that has only numbers is on the host, until its maker says otherwise.
 cdef Block map_node(Loop loop, PyObject** operands, Layout layout)
 cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims)
-cdef Block product_node(View left, View right)  # of two matrices of one dtype
+cdef Block product_node(View left, View right)  # of two matrices of one dtype, on the host
 cdef Block index_node(Py_ssize_t length, int code, int device)  # of an int32 or int64 dtype
 cdef int read_back(Block block, View target) except -1
 cdef void refresh_costs(Block block, uint64_t stamp) noexcept

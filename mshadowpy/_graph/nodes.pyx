@@ -120,8 +120,6 @@ cdef Block reduce_node(Loop loop, View operand, uint64_t axes, bint keepdims):
 
 
 cdef Block product_node(View left, View right):
-    if left.block.device != right.block.device:
-        refuse_mixed("matmul", left.block.device, right.block.device)
     cdef Py_ssize_t[2] shape = [left.layout.shape[0], right.layout.shape[1]]
     cdef Layout layout = dense_layout(left.layout.dtype, 2, shape, NULL)
     cdef Outline outline = outline_of(PRODUCT, layout, NULL, 2)

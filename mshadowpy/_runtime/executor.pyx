@@ -58,7 +58,7 @@ cdef Py_ssize_t lay_out_frame(const Job* job, char* start) noexcept nogil:
     return size
 
 
-cdef inline Py_ssize_t partial_count(const Job* job) noexcept nogil:
+cdef inline Py_ssize_t fold_room(const Job* job) noexcept nogil:
     """The room that one reduction needs for the results of a tile's pieces, and of theirs."""
     cdef bint along = job.geometry.reduced == COLS
     cdef Py_ssize_t length = job.setup.tiling.tile_cols if along else job.setup.tiling.tile_rows, rounds = 0
@@ -70,7 +70,7 @@ cdef inline Py_ssize_t partial_count(const Job* job) noexcept nogil:
 
 cdef Py_ssize_t frame_size(const Job* job) noexcept nogil:
     cdef Py_ssize_t fold_bytes = (<Program>job.program).fold_bytes
-    return lay_out_frame(job, NULL) + (partial_count(job) * fold_bytes if fold_bytes else 0) + FRAME_GAP_BYTES
+    return lay_out_frame(job, NULL) + (fold_room(job) * fold_bytes if fold_bytes else 0) + FRAME_GAP_BYTES
 
 
 cdef inline Operand results_at(char* data, Py_ssize_t itemsize, bint along) noexcept nogil:
@@ -110,7 +110,7 @@ cdef void run_long_fold(const Job* job, Frame* frame, const Stage* stage, Py_ssi
     cdef char* place = frame.partials
     for position in range(stage.fold_count):
         frame.operands[inputs + position] = results_at(place, stage.folds[position].itemsize, along)
-        place += partial_count(job) * stage.folds[position].itemsize
+        place += fold_room(job) * stage.folds[position].itemsize
     cdef Py_ssize_t left, pieces
     pieces = fold_pieces(job, stage.call, frame.operands, moved, inputs, stage.count, length, kept)
     for position in range(stage.fold_count):

@@ -17,7 +17,7 @@ from mshadowpy._tensor.convert cimport is_complex_in_memory, lazy_copy, pending_
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport store
 from mshadowpy._tensor.mode cimport finish
-from mshadowpy._tensor.search cimport are_many_bools, extreme_bool, numpy_searches_sooner, reduced_length, search
+from mshadowpy._tensor.search cimport extreme_bool, numpy_searches_sooner, reduced_length, search
 from mshadowpy._tensor.views cimport normalize_axis, parse_axes, without
 
 cdef Function ADD = function_named("add"), MULTIPLY = function_named("multiply")
@@ -170,8 +170,10 @@ cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint 
         normalize_axis(axis, 0)
     if kind == c'c' and (statistic >= VAR or dtype_at(code).kind != c'c'):
         return None
-    if axis is None and MAX <= statistic <= ALL and are_many_bools(x):
-        return finish(extreme_bool(statistic == MAX or statistic == ANY, x, axes, keepdims))
+    if axis is None and MAX <= statistic <= ALL:
+        result = extreme_bool(statistic == MAX or statistic == ANY, x, axes, keepdims)
+        if result is not None:
+            return finish(result)
     if statistic == SUM or statistic == PROD:
         if dtype is None and kind in b"biu":
             code = UINT64 if kind == c'u' else INT64

@@ -33,10 +33,14 @@ cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
     return length
 
 
-cdef bint are_many_bools(View x) noexcept:
-    if x.layout.dtype.code != BOOL or is_pending(x.block) or x.block.device != HOST:
-        return False
-    return x.layout.c_contiguous and x.layout.size >= LONG_SEARCH
+cdef bint starts_with(bint wanted, View x) except -1:
+    """Say whether a bool is among the first few of the last axis."""
+    cdef const char* row = readable(x)
+    cdef Py_ssize_t at, last = x.layout.ndim - 1
+    for at in range(min(x.layout.shape[last], <Py_ssize_t>TINY_SEARCH)):
+        if (row[at * x.layout.strides[last]] != 0) == wanted:
+            return True
+    return False
 
 
 cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
@@ -71,9 +75,15 @@ cdef View search(bint greatest, View x, object axis, uint64_t axes, bint keepdim
 
 
 cdef View extreme_bool(bint greatest, View x, uint64_t axes, bint keepdims):
-    cdef View place = search(greatest, x, None, axes, False)
+    if x.layout.dtype.code != BOOL or is_pending(x.block) or x.block.device != HOST or x.layout.size < LONG_SEARCH:
+        return None
+    cdef bint found = greatest
+    if not starts_with(greatest, x):
+        if not x.layout.c_contiguous:
+            return None
+        place = search(greatest, x, None, axes, False)
+        found = readable(x)[(<Py_ssize_t*>readable(place))[0]] != 0
     cdef Layout kept = without(x.layout, axes, keepdims)
     cdef View result = empty_view(dense_layout(x.layout.dtype, kept.ndim, kept.shape, NULL))
-    cdef bint found = readable(x)[(<Py_ssize_t*>readable(place))[0]] != 0
     readable(result)[0] = found
     return result

@@ -179,3 +179,14 @@ def test_what_follows_a_short_reduction_shares_its_pass(engine, length, width):
     target -= x.min(0) * target
     expected -= array.min(0) * expected
     assert_same(target, expected)
+
+
+@pytest.mark.parametrize("place", [None, (0, 0), (0, 510), (0, 512), (60, 598)])
+@pytest.mark.parametrize("usual", [False, True])
+def test_one_bool_among_many(usual, place):
+    flags = np.full((61, 600), usual)
+    if place:
+        flags[place] = not usual
+    for view in ("x", "x[:, ::2]", "x[::-1].T"):
+        for call in ("any()", "all(keepdims=True)", "max()", "min()"):
+            assert_like_numpy(f"{view}.{call}", x=flags)

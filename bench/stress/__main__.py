@@ -8,6 +8,7 @@ import sys
 from bench import machine
 from bench.stress import concurrency, growth, scarcity, timed
 
+LIMIT_SECONDS = 600  # so that a scenario that hangs fails
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (
@@ -21,7 +22,7 @@ SCENARIOS = {
 
 def in_new_process(name: str, scale: float) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "bench.stress", name, "--scale", str(scale), "--here"]
-    return subprocess.run(command, cwd=machine.ROOT, capture_output=True, text=True)
+    return subprocess.run(command, cwd=machine.ROOT, capture_output=True, text=True, timeout=LIMIT_SECONDS)
 
 
 def main() -> int:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from mshadowpy._runtime.llvm_lock import compiling
+from mshadowpy._runtime.llvm_lock import compiling, uninterrupted
 
 Entry = tuple[Callable[[], Any], list[Any]]  # a job, and the list that gets its result
 
@@ -24,7 +24,7 @@ def submit(job: Callable[[], Any]) -> list[Any]:
         try:
             if not serving:
                 # Not a daemon: the process must not end under a thread that is inside LLVM.
-                threading.Thread(target=_serve, name="mshadowpy-compiler", daemon=False).start()
+                uninterrupted(threading.Thread(target=_serve, name="mshadowpy-compiler", daemon=False).start)
         except RuntimeError:
             _give_up()
     return outcome

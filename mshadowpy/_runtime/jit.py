@@ -15,14 +15,16 @@ from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target, widest
 from mshadowpy._plan.passes import Pass
 from mshadowpy._runtime import disk_cache
-from mshadowpy._runtime.llvm_lock import compiling as compiling
+from mshadowpy._runtime.llvm_lock import with_llvm
 from mshadowpy._runtime.routine import Routine, kernel_routine
 
 SHOW_IR = int(os.environ.get("MSHADOWPY_DEBUG") or 0) > 1
 
+_dropped: list[llvm.ExecutionEngine] = []  # closed as the next is loaded: a finaliser may run on any thread, unlocked
+
 
 class _LoadedCode:
-    """Machine code, which is freed when the last routine that uses it is dropped."""
+    """Machine code, which is freed after the last routine that uses it is dropped."""
 
     def __init__(self, code: bytes, machine: llvm.TargetMachine) -> None:
         with llvm.parse_assembly("") as empty:  # the engine compiles nothing itself
@@ -30,16 +32,17 @@ class _LoadedCode:
             self._engine.remove_module(empty)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
-        # Left to llvmlite, freeing it would enter LLVM without the lock that a fork waits for.
-        weakref.finalize(self, _close, self._engine).atexit = False
+        weakref.finalize(self, _dropped.append, self._engine).atexit = False
 
     def address(self, symbol: str) -> int:
         return int(self._engine.get_function_address(symbol))
 
 
-def _close(engine: llvm.ExecutionEngine) -> None:
-    with compiling:
-        engine.close()
+def _emit(text: str, machine: llvm.TargetMachine) -> bytes:
+    # A context keeps every constant that it has seen, so each module gets its own.
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.verify()
+        return bytes(machine.emit_object(module))
 
 
 class Compiler:
@@ -57,10 +60,7 @@ class Compiler:
 
     def machine_code(self, text: str, quickly: bool = False) -> bytes:
         """Return the object file for a module's IR. Made `quickly`, in under half the time, it is a third slower."""
-        # A context keeps every constant that it has seen, so each module gets its own.
-        with compiling, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-            module.verify()
-            return bytes((self._quick_machine if quickly else self._machine).emit_object(module))
+        return with_llvm(_emit, text, self._quick_machine if quickly else self._machine)
 
     def _load(self, module: Module, symbols: Sequence[str], itemsize: int = 0, quickly: bool = False) -> list[Routine]:
         text = str(module)
@@ -68,9 +68,13 @@ class Compiler:
             print(text, file=sys.stderr)
         key = f"{llvmlite.__version__} {self.target} {quickly}\n{text}"
         code = disk_cache.fetch(key, lambda: self.machine_code(text, quickly))
-        with compiling:
-            loaded = _LoadedCode(code, self._llvm_target.create_target_machine(opt=0, jit=True))
-            return [kernel_routine(loaded.address(symbol), loaded, itemsize) for symbol in symbols]
+        return with_llvm(self._link, code, symbols, itemsize)
+
+    def _link(self, code: bytes, symbols: Sequence[str], itemsize: int) -> list[Routine]:
+        while _dropped:
+            _dropped.pop().close()
+        loaded = _LoadedCode(code, self._llvm_target.create_target_machine(opt=0, jit=True))
+        return [kernel_routine(loaded.address(symbol), loaded, itemsize) for symbol in symbols]
 
     def kernels(self, plans: Sequence[Pass], brief: bool = False) -> dict[Pass, Routine]:
         """Compile passes together."""

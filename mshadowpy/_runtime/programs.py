@@ -16,7 +16,7 @@ from mshadowpy._runtime.borrowed import borrow
 from mshadowpy._runtime.casts import cast_routine
 from mshadowpy._runtime.copies import copy_routine, index_routine
 from mshadowpy._runtime.folds import fold_routine
-from mshadowpy._runtime.llvm_lock import compiling
+from mshadowpy._runtime.llvm_lock import with_llvm
 from mshadowpy._runtime.loops import own_routine
 from mshadowpy._runtime.program import Program
 from mshadowpy._runtime.routine import Routine
@@ -32,16 +32,20 @@ STAGE_COST = 3  # what a value costs more when it goes through scratch
 DEBUG = int(os.environ.get("MSHADOWPY_DEBUG") or 0)
 
 
+@functools.cache  # so that it is not freed, unlocked, if its caller has been interrupted
+def _host_compiler() -> Compiler | None:
+    try:
+        from mshadowpy._runtime import jit
+
+        return jit.host_compiler()
+    except (ImportError, OSError):
+        return None
+
+
 @functools.cache
 def compiler() -> Compiler | None:
     """Return the compiler for this machine, or None where LLVM cannot run."""
-    try:
-        with compiling:
-            from mshadowpy._runtime import jit
-
-            return jit.host_compiler()
-    except (ImportError, OSError):
-        return None
+    return with_llvm(_host_compiler)
 
 
 @functools.cache

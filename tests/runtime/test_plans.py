@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import threading
 
 import numpy as np
@@ -159,15 +160,16 @@ def test_a_process_can_fork_or_end_while_a_pass_is_being_compiled():
     assert run_python(MINOR_PASS + "    run_among_other_work(lambda: len(builders) > 1)") == ""
 
 
-def test_llvm_is_entered_only_under_the_lock_that_a_fork_waits_for():
+def test_llvm_is_entered_only_under_the_lock_that_a_fork_waits_for_and_where_no_handler_runs():
     code = """
-        import gc
+        import gc, threading
         from llvmlite.binding import ffi
         from mshadowpy._runtime import plans
         from mshadowpy._runtime.llvm_lock import compiling
 
-        held = set()
-        ffi.register_lock_callback(lambda: held.add(compiling._is_owned()), lambda: None)
+        held, main = set(), threading.get_ident()
+        is_sheltered = lambda: compiling._is_owned() and threading.get_ident() != main
+        ffi.register_lock_callback(lambda: held.add(is_sheltered()), lambda: None)
         for _ in range(2):  # the second round frees the first one's code
             plans.force_tier("compiler")
             ms.exp(ms.ones(99) * 2).eval()
@@ -175,3 +177,27 @@ def test_llvm_is_entered_only_under_the_lock_that_a_fork_waits_for():
         print(held)
     """
     assert run_python(code, os.environ | {"MSHADOWPY_CACHE_DIR": ""}) == "{True}"
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs signals")
+@pytest.mark.parametrize("goes_on", [False, True])
+@pytest.mark.parametrize("entry", [1, 3, 9, 14])
+def test_ctrl_c_while_llvm_is_at_work(entry, goes_on):
+    code = f"""
+        import itertools, signal, threading
+        from llvmlite.binding import ffi
+
+        (ms.sin(ms.ones(9))).eval()
+        entries, main, y = itertools.count(1), threading.get_ident(), ms.exp(ms.zeros(9))
+        interrupt = lambda: next(entries) == {entry} and signal.pthread_kill(main, signal.SIGINT)
+        ffi.register_lock_callback(interrupt, lambda: None)
+        try:
+            y.eval()
+        except KeyboardInterrupt:
+            print(y.pending)
+        if {goes_on}:
+            thread = threading.Thread(target=y.eval)
+            thread.start(), thread.join()
+            assert y.sum() == 9
+    """
+    assert run_python(code, os.environ | {"MSHADOWPY_CACHE_DIR": ""}, timeout=30) == "True"

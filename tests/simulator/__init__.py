@@ -15,8 +15,9 @@ from pathlib import Path
 
 import llvmlite.binding as llvm
 
-from mshadowpy._runtime import jit, programs
+from mshadowpy._runtime import programs
 from mshadowpy._runtime.cuda import blas, compiler, driver
+from mshadowpy._runtime.llvm_lock import compiling
 from simulator import toolkit
 
 to_ptx = compiler.to_ptx
@@ -93,7 +94,7 @@ class Simulator:
         return text.encode()
 
     def _engine(self, text):
-        with jit.compiling:
+        with compiling:
             target = llvm.Target.from_triple(self.target.triple)
             machine = target.create_target_machine(self.target.cpu, self.target.features, opt=0, jit=True)
             module = llvm.parse_assembly(for_the_host(text))

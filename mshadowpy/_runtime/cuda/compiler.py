@@ -12,6 +12,7 @@ from mshadowpy._codegen.cuda.schedules import write_kernels
 from mshadowpy._codegen.cuda.thread import TRIPLE, KernelCode
 from mshadowpy._plan.grid import decode_grid
 from mshadowpy._runtime import disk_cache, jit
+from mshadowpy._runtime.llvm_lock import with_llvm
 from mshadowpy._runtime.programs import DEBUG
 
 # PTX for one GPU runs on every later one. Version 8.1 is the first to allow more than 4 kB of parameters.
@@ -26,7 +27,7 @@ def _machine() -> llvm.TargetMachine:
 
 
 def _emit(text: str) -> bytes:
-    with jit.compiling, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.data_layout = str(_machine().target_data)
         module.verify()
         return str(_machine().emit_assembly(module)).encode()
@@ -34,7 +35,7 @@ def _emit(text: str) -> bytes:
 
 def to_ptx(text: str) -> bytes:
     """Return the PTX for a module's IR."""
-    return disk_cache.fetch(f"{llvmlite.__version__} {PROCESSOR} {FEATURES}\n{text}", lambda: _emit(text))
+    return disk_cache.fetch(f"{llvmlite.__version__} {PROCESSOR} {FEATURES}\n{text}", lambda: with_llvm(_emit, text))
 
 
 def compile_pass(key: bytes) -> list[tuple[bytes, KernelCode]]:

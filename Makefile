@@ -1,4 +1,4 @@
-# Every verb sets up what it needs in .venv. A machine needs only Python 3.11 or later and a C compiler.
+# Every verb sets up what it needs in .venv. A machine needs only Python 3.15 or later and a C compiler.
 PYTHON ?= python3
 BIN := .venv/bin
 CYTHON_SOURCES := $(wildcard $(foreach folder,mshadowpy mshadowpy/* mshadowpy/*/*,$(folder)/*.pyx $(folder)/*.pxd))
@@ -46,7 +46,7 @@ clean:
 	rm -rf build dist .venv/built mshadowpy/*/*.so mshadowpy/*/*/*.so
 
 .venv/tools: pyproject.toml
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mshadowpy needs Python 3.11 or later; set PYTHON")'
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "mshadowpy needs Python 3.15 or later; set PYTHON")'
 	$(PYTHON) -m venv .venv
 	$(call install,["build-system"]["requires"])
 	$(call install,["project"]["dependencies"])

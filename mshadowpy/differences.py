@@ -81,16 +81,13 @@ def _cumulative(running: GivesTensor, start: int, x: Any, axis: int | None, dtyp
     return concatenate([full_like(result, start, shape=shape), result], axis or 0)
 
 
+@overrides(np.cumulative_sum)
 def cumulative_sum(x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False) -> Tensor:
     """Return the running sum along an axis, after a zero if `include_initial`."""
     return _cumulative(cumsum, 0, x, axis, dtype, include_initial)
 
 
+@overrides(np.cumulative_prod)
 def cumulative_prod(x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False) -> Tensor:
     """Return the running product along an axis, after a one if `include_initial`."""
     return _cumulative(cumprod, 1, x, axis, dtype, include_initial)
-
-
-if hasattr(np, "cumulative_sum"):  # from NumPy 2.1
-    overrides(np.cumulative_sum)(cumulative_sum)
-    overrides(np.cumulative_prod)(cumulative_prod)

@@ -76,7 +76,7 @@ def _relocate(capsule: Any, device: tuple[int, int]) -> None:
 
 
 def _given(**options: Any) -> dict[str, Any]:
-    """Only what was asked for is passed on, since NumPy 2.0 and older producers know none of these options."""
+    """Only what was asked for is passed on, since older producers know none of these options."""
     return {name: value for name, value in options.items() if value is not None}
 
 

@@ -36,8 +36,7 @@ __all__ = [
 
 OVERRIDES[np.broadcast_to] = lambda x, shape, subok=False: broadcast_to(x, shape)
 OVERRIDES.update({getattr(np, ours.__name__): ours for ours in (ravel, reshape, squeeze, swapaxes, transpose)})
-if hasattr(np, "unstack"):  # from NumPy 2.1
-    OVERRIDES[np.unstack] = unstack
+OVERRIDES[np.unstack] = unstack
 diagonal: GivesTensor = through_numpy(np.diagonal, parts.diagonal)
 split: Callable[..., list[Tensor]] = through_numpy(np.split, parts.split)
 array_split: Callable[..., list[Tensor]] = through_numpy(np.array_split, parts.array_split)

@@ -17,15 +17,6 @@ REALS = [np.dtype(bool), *INTEGERS, *FLOATS]
 DTYPES = [*REALS, BFLOAT16, *map(np.dtype, ("g", "c8", "c16", "G"))]
 
 
-def numpy_before(version):
-    """Our answers are the newest NumPy's, so an older one is no reference where NumPy has changed its own."""
-    return np.lib.NumpyVersion(np.__version__) < version
-
-
-def since_numpy(version, value):
-    return pytest.param(value, marks=pytest.mark.skipif(numpy_before(version), reason=f"as in NumPy {version}"))
-
-
 def assert_same(actual, expected):
     """The same dtype, shape and values, with the sign of a zero. Any NaN equals any other."""
     assert isinstance(actual, ms.Tensor), type(actual)

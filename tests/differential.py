@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checks import assert_same, numpy_before
+from checks import assert_same
 from operands import moving_strides
 
 import mshadowpy as ms
@@ -40,8 +40,6 @@ def assert_equivalent(actual, expected):
         assert_same(actual, expected)
         assert moving_strides(actual) == moving_strides(expected)
         assert is_hashable(actual) == isinstance(expected, np.generic)
-    elif isinstance(actual, ms.Tensor) and type(expected) is int and numpy_before("2.3.0"):  # from count_nonzero
-        assert_equivalent(actual, np.intp(expected))
     else:
         assert type(actual) is type(expected)
         assert actual == expected

@@ -19,14 +19,12 @@ def test_a_tensor_names_its_namespace():
 
 
 def test_inspection_agrees_with_numpy_and_with_tensors():
-    ours, theirs = ms.__array_namespace_info__(), getattr(np, "__array_namespace_info__", None)
+    ours, theirs = ms.__array_namespace_info__(), np.__array_namespace_info__
     assert ms.zeros(1).device == ours.default_device()
     assert ms.zeros(1).dtype == ours.default_dtypes()["real floating"]
     assert ms.zeros((1,) * ours.capabilities()["max dimensions"]).size == 1
     with pytest.raises(ValueError, match="device"):
         ours.dtypes(device="abacus")
-    if theirs is None:
-        pytest.skip("NumPy has inspection functions from 2.1 on")
     assert ours.default_dtypes() == theirs().default_dtypes()
     for kind in (None, "bool", "integral", "real floating", ("unsigned integer", "complex floating")):
         assert ours.dtypes(kind=kind) == theirs().dtypes(kind=kind)

@@ -9,7 +9,6 @@ from operands import address
 
 import mshadowpy as ms
 
-needs_versions = pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="NumPy 2.0 has old capsules")
 
 
 class Other:
@@ -33,7 +32,6 @@ def test_a_round_trip_shares_memory_and_keeps_strides(dtype):
     assert_same(back, t)
 
 
-@needs_versions
 def test_a_consumers_write_reaches_no_expression_that_was_written_before_it():
     t = ms.asarray(np.ones(1000))
     before = t + 1
@@ -70,7 +68,6 @@ def test_an_export_outlives_its_tensor():
     assert (array == 3).all()
 
 
-@needs_versions
 def test_a_read_only_tensor_is_shared_only_with_a_consumer_that_can_be_told():
     t = ms.broadcast_to(ms.asarray([1.0, 2.0]), (3, 2))
     shared = np.from_dlpack(t)
@@ -80,7 +77,6 @@ def test_a_read_only_tensor_is_shared_only_with_a_consumer_that_can_be_told():
         t.__dlpack__(copy=False)
 
 
-@needs_versions
 def test_a_copy_or_a_scalar_is_not_shared():
     t = ms.asarray([1.0, 2.0])
     total = t.sum()

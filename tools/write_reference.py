@@ -31,6 +31,8 @@ TOPICS = {
     "elementwise": "Element-wise functions",
     "formulas": "Formulas",
     "reductions": "Reductions",
+    "missing": "Statistics that pass over NaN",
+    "weighting": "Weighted sums",
     "differences": "Differences and running sums",
     "manipulation": "Views",
     "gathering": "Gathers and ranges",

@@ -21,6 +21,7 @@ PIECE_BYTES = 64 << 10
 # JSON has no spelling for these, so Jackson writes them as strings.
 NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+URL_ALPHABET = str.maketrans("-_", "+/")
 SPACE = re.compile(r"[ \t\r\n]*")
 
 
@@ -73,7 +74,9 @@ def _documents(reader: Reader) -> Iterator[tuple[Any, Callable[[], int]]]:
             position = error.pos
             problem = f"expected JSON: {error.msg} (line {error.lineno}, column {error.colno})"
             raise reader.error(problem, locate()) from None
-        except (ValueError, RecursionError) as error:
+        except RecursionError:
+            raise reader.error("expected JSON that is nested less deeply", locate()) from None
+        except ValueError as error:
             raise reader.error(str(error), locate()) from None
         yield document, locate
         position = after_space(end)
@@ -125,8 +128,7 @@ def _from_buffer(item: dict[str, Any]) -> Array:
 def _from_base64(text: str, outer: Reader) -> Array:
     try:
         # Encoders differ in their line breaks, alphabet and padding.
-        letters = "".join(text.split()).rstrip("=")
-        stream = base64.b64decode(letters + "=" * (-len(letters) % 4), b"-_", validate=True)
+        stream = base64.b64decode(text.translate(URL_ALPHABET), padded=False, ignorechars=b"= \t\r\n")
         reader = Reader(io.BytesIO(stream), "nd4j")
         reader.configure_like(outer)
         array = nd4j.read_array(reader)

@@ -7,13 +7,8 @@ from libc.string cimport memcpy
 
 cdef extern from "Python.h":
     """
-    #if PY_VERSION_HEX >= 0x030C0000
     #define ms_is_one_digit(number) PyUnstable_Long_IsCompact((PyLongObject *)(number))
     #define ms_digit_value(number) PyUnstable_Long_CompactValue((PyLongObject *)(number))
-    #else
-    #define ms_is_one_digit(number) ((size_t)(Py_SIZE(number) + 1) <= 2)
-    #define ms_digit_value(number) (Py_SIZE(number) * (Py_ssize_t)((PyLongObject *)(number))->ob_digit[0])
-    #endif
     """
     bint is_one_digit "ms_is_one_digit"(PyObject* integer)
     Py_ssize_t digit_value "ms_digit_value"(PyObject* integer)

@@ -9,16 +9,11 @@ from mshadowpy._graph.block cimport View, is_pending, is_view
 
 cdef extern from "Python.h":
     """
-    #if PY_VERSION_HEX >= 0x030E0000
-    #define ms_sole_reference(object) PyUnstable_Object_IsUniqueReferencedTemporary(object)
-    #else
-    #define ms_sole_reference(object) (Py_REFCNT(object) == 1)
-    #endif
     #define ms_frame_code(frame) ((PyObject *)PyFrame_GetCode(frame))
     #define ms_code_bytes(code) PyCode_GetCode((PyCodeObject *)(code))
     """
     ctypedef struct PyFrameObject
-    bint sole_reference "ms_sole_reference"(PyObject* operand)
+    bint sole_reference "PyUnstable_Object_IsUniqueReferencedTemporary"(PyObject* operand)
     PyFrameObject* PyEval_GetFrame()
     int PyFrame_GetLasti(PyFrameObject* frame)
     object frame_code "ms_frame_code"(PyFrameObject* frame)
@@ -29,7 +24,7 @@ cdef bint calls[256]
 for name, number in opcode.opmap.items():
     if number < 256:
         writes[number] = name in ("BINARY_OP", "STORE_SUBSCR", "STORE_SLICE")
-        calls[number] = name in ("CALL", "PRECALL", "CALL_KW", "CALL_FUNCTION_EX")
+        calls[number] = name in ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 
 
 cdef inline bint is_running(PyFrameObject* frame, const bint* opcodes) noexcept:
@@ -41,8 +36,7 @@ cdef inline bint is_running(PyFrameObject* frame, const bint* opcodes) noexcept:
 
 cdef bint is_temporary(PyObject* operand) noexcept:
     """Say whether the right-hand side of a write is a pending tensor that nothing can use afterwards."""
-    # One reference is also what a tuple has in `operator.isub(*pair)`. It is the interpreter's own, to be dropped
-    # next, only if the interpreter is carrying out the write itself.
+    # A function in C may use a temporary again after it has written it. The interpreter, in a write, drops it next.
     cdef bint sole = sole_reference(operand)
     if not (sole and is_view(<object>operand) and is_pending((<View>operand).block)):
         return False

@@ -115,7 +115,7 @@ def test_bad_documents_name_their_fault(document, message):
         ('{"é": 1,\n oops}'.encode(), r"byte 11: .*\(line 2, column 2\)"),
         (b'{"data": [], "data": []}', "'data' twice"),
         (b'{"caf\xe9": 1}', "byte 5: expected utf-8"),
-        (b"[" * 100_000, "recursion"),
+        (b"[" * 100_000, "nested less deeply"),
     ],
     ids=["syntax", "repeated key", "encoding", "depth"],
 )

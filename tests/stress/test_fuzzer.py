@@ -2,14 +2,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from checks import numpy_before
 from differential import assert_like_numpy
 
 from bench.fuzz import cases
 from bench.fuzz.__main__ import faults
 
 
-@pytest.mark.skipif(numpy_before("2.3.0"), reason="older versions have other answers")
 @pytest.mark.parametrize("first", range(25, 625, 100))
 def test_random_programs_over_the_whole_api_agree_with_numpy(first):
     counts = Counter()

@@ -2,13 +2,13 @@ import operator
 
 import numpy as np
 import pytest
-from checks import assert_same, since_numpy
+from checks import assert_same
 from differential import assert_equivalent, assert_like_numpy, both
 
 import mshadowpy as ms
 
 ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "and", "or", "xor", "lshift", "rshift"]
-ARITHMETIC += [since_numpy("2.3.0", "pow")]
+ARITHMETIC += ["pow"]
 BINARY = [*ARITHMETIC, "lt", "le", "eq", "ne", "gt", "ge"]
 ARRAYS = [np.array([[1, 2, 4], [2, 0, 1]], dtype) for dtype in ("?", "i1", "u2", "i8", "f4", "f8", "c8")]
 OTHERS = [2, 2.0, True, np.int16(2), np.float32(2), [1, 2, 1], np.array([[2], [1]], "u1"), None]
@@ -78,7 +78,7 @@ def test_an_operand_that_opts_out_of_ufuncs_gets_its_turn(function):
         "np.where(x > 1, 1, 2.0)", "np.where(x > 1, i, [1, 2, 3])", "np.where(True, x.sum(), 1)", "x.clip(1)",
         "x.clip(max=1)", "np.clip(x, 3, 1)", "np.clip(x, i[0], np.nan)", "np.clip(x, min=1)",
         "np.clip(x, 0.1, np.float64(3))", "np.clip(i, 0.5, np.float32(3))", "np.clip(i, 200, np.int16(300))",
-        since_numpy("2.1.0", "np.clip(i, -300, 400)"),
+        "np.clip(i, -300, 400)",
     ],
 )  # fmt: skip
 def test_less_common_calls(source):

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from checks import since_numpy
 from differential import assert_equivalent, both
 from operands import bytes_in_use
 
@@ -16,7 +15,7 @@ import mshadowpy as ms
         "full(2, [1, 2, 3])", "full(2, -0.0)", "full(2, np.float32(1))", "arange(5)",
         "arange(1, 2, 0.25, dtype='f4')", "arange(5, 0, -2)", "linspace(0, 1, 5)", "eye(2, 3, k=1)", "zeros_like(x)",
         "ones_like(x, 'i2', order='C')", "full_like(x, 2.5)", "zeros_like(x, shape=(4, 5))", "ones_like([1, 2])",
-        "array(x)", "array(x, 'f4', order='C')", "astype(x, 'u1')", since_numpy("2.1.0", "full(2, 300, 'u1')"),
+        "array(x)", "array(x, 'f4', order='C')", "astype(x, 'u1')", "full(2, 300, 'u1')",
     ],
 )  # fmt: skip
 def test_creation_follows_numpy(call):

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from checks import assert_same, numpy_before
+from checks import assert_same
 from differential import assert_equivalent, assert_like_numpy, both
 
 import mshadowpy as ms
@@ -19,7 +19,7 @@ CALLS = [
     "swapaxes(0, -1)", "swapaxes(0, 3)", "squeeze()", "squeeze(1)", "copy()", "copy('K')", "copy('F')", "real",
     "astype('f4')", "astype('f8', copy=False)", "astype('f8', 'C', copy=False)", "astype('f8', None, copy=False)",
 ]  # fmt: skip
-CALLS += [] if numpy_before("2.1.0") else ["reshape(-1, copy=True)", "reshape(-1, copy=False)"]
+CALLS += ["reshape(-1, copy=True)", "reshape(-1, copy=False)"]
 ITEMS = [0, -1, 3, slice(None), slice(1, None), slice(None, None, -2), slice(5, 9), slice(-9, 9, 2**62), None, ...]
 
 

@@ -6,12 +6,10 @@ float32 is checked against float64, and float64 against the C library's long dou
 float64, and for erf, a smaller sample is checked against mpmath. `--exhaustive` tries every float32.
 """
 
-from __future__ import annotations
-
 import argparse
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import mpmath  # type: ignore[import-untyped]
 import numpy as np
@@ -19,8 +17,8 @@ from numpy.typing import NDArray
 
 import mshadowpy as ms
 
-Array: TypeAlias = NDArray[Any]
-DType: TypeAlias = "np.dtype[Any]"
+type Array = NDArray[Any]
+type DType = "np.dtype[Any]"
 
 UNARY = (
     "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "arcsin", "arccos", "arctan",

@@ -35,7 +35,7 @@ class Job:
         return f"{self.data}-{self.format}"
 
     @property
-    def peer(self) -> "Job":
+    def peer(self) -> Job:
         data = "small" if self.data == "small" else "large"
         return Job(data, "np.savez" if data == "small" or self.format == "npz" else "np.save")
 

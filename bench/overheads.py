@@ -10,7 +10,6 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from importlib.util import find_spec
 from statistics import median
-from typing import TypeVar
 
 from bench import machine, probes
 from bench.report import Table
@@ -22,8 +21,6 @@ BANDWIDTH_SIZES = (10**7, 5 * 10**7)
 SCRATCH_BYTES = 8 * 2**20  # "a few MB"
 RESIDENT_NOISE_BYTES = 2**20  # the interpreter's own heap moves too
 PROCESSES = 3  # a first call happens once in a process, so several are started and the median counts
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -37,7 +34,7 @@ class Row:
         return [self.what, self.measured, self.target, {True: "met", False: "MISSED", None: ""}[self.met]]
 
 
-def _fresh(probe: Callable[..., T], *arguments: object) -> T:
+def _fresh[T](probe: Callable[..., T], *arguments: object) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(probe, *arguments).result()
 

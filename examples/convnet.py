@@ -7,8 +7,6 @@ a whole batch's convolution is one matrix product. With --compare the same code 
 operators of numpy_nn.py.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from statistics import median
 from typing import Any, NamedTuple

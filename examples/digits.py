@@ -5,21 +5,19 @@
 Both runs go through the same `train`. On tensors, each update of a weight is one pass over it, with no temporaries.
 """
 
-from __future__ import annotations
-
 import argparse
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_digits
 
 import mshadowpy as ms
 
-Array: TypeAlias = Any  # an ndarray or a tensor
+type Array = Any  # an ndarray or a tensor
 
 LEARNING_RATE = 0.5
 WEIGHT_DECAY = 1e-4

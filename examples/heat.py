@@ -5,8 +5,6 @@
 The plate starts as a sum of sine waves. The five-point scheme scales each by a known factor in every step.
 """
 
-from __future__ import annotations
-
 import argparse
 import math
 import time

@@ -5,8 +5,6 @@
 The two photographs are those that scikit-learn ships, by danielbuechele and vultilion (Flickr, CC BY 2.0).
 """
 
-from __future__ import annotations
-
 import argparse
 import timeit
 from pathlib import Path

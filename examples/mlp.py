@@ -3,8 +3,6 @@
 python examples/mlp.py [--epochs N] [--checkpoint FILE]
 """
 
-from __future__ import annotations
-
 from training import CLASSES, Weights, accuracy, command_line, initial_weights, split_digits, start
 
 import mshadowpy as ms

@@ -1,14 +1,12 @@
 """The operators that convnet.py takes from `ms.nn`, on NumPy's arrays, for the cases that it uses."""
 
-from __future__ import annotations
-
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def im2col(x: Array, kernel: int, pad: int) -> Array:

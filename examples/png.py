@@ -1,7 +1,5 @@
 """Writes a picture with the standard library alone."""
 
-from __future__ import annotations
-
 import struct
 import zlib
 from pathlib import Path

@@ -3,13 +3,11 @@
 The digits are the 1797 images of 8 by 8 pixels that scikit-learn ships, by E. Alpaydin and C. Kaynak (UCI, 1998).
 """
 
-from __future__ import annotations
-
 import argparse
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -17,9 +15,9 @@ from threadpoolctl import threadpool_limits
 
 import mshadowpy as ms
 
-Array: TypeAlias = Any  # a tensor or an ndarray
-Weights: TypeAlias = dict[str, Array]
-Gradients: TypeAlias = Callable[[Weights, Array, Array, ms.random.Generator], Weights]
+type Array = Any  # a tensor or an ndarray
+type Weights = dict[str, Array]
+type Gradients = Callable[[Weights, Array, Array, ms.random.Generator], Weights]
 
 CLASSES = 10
 HELD_OUT = 389  # which leaves whole batches to train on

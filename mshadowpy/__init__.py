@@ -1,9 +1,7 @@
 """Tensors with NumPy's answers, whose expressions run as fused, vectorised, threaded loops."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
 from numpy import e, inf, nan, newaxis, pi
+lazy from ml_dtypes import bfloat16 as bfloat16
 
 from mshadowpy import (
     _integrations,
@@ -48,6 +46,12 @@ from mshadowpy.products import *  # noqa: F403
 from mshadowpy.reductions import *  # noqa: F403
 from mshadowpy.sorting import *  # noqa: F403
 from mshadowpy.weighting import *  # noqa: F403
+lazy from mshadowpy import fft as fft
+lazy from mshadowpy import linalg as linalg
+lazy from mshadowpy import nn as nn
+lazy from mshadowpy import random as random
+lazy from mshadowpy.devices import Event, Stream, empty_cache, memory_info, synchronize
+lazy from mshadowpy.layouts import FeatureMap, along, as_strided
 
 __version__ = "0.1.0"
 __array_api_version__ = inspection.API_VERSIONS[-1]
@@ -70,35 +74,5 @@ __all__ += products.__all__
 __all__ += reductions.__all__
 __all__ += sorting.__all__
 __all__ += weighting.__all__
-
-# These are imported on first use, to keep `import mshadowpy` short.
-_SUBMODULES = ("fft", "linalg", "nn", "random")
-_HOMES = dict.fromkeys(("Event", "Stream", "empty_cache", "memory_info", "synchronize"), "devices")
-_HOMES |= dict.fromkeys(("FeatureMap", "along", "as_strided"), "layouts")
-
-if TYPE_CHECKING:
-    from ml_dtypes import bfloat16 as bfloat16
-
-    from mshadowpy import fft as fft
-    from mshadowpy import linalg as linalg
-    from mshadowpy import nn as nn
-    from mshadowpy import random as random
-    from mshadowpy.devices import Event, Stream, empty_cache, memory_info, synchronize
-    from mshadowpy.layouts import FeatureMap, along, as_strided
-else:
-
-    def __getattr__(name: str) -> Any:
-        if name in _SUBMODULES:
-            return importlib.import_module(f"{__name__}.{name}")
-        if name in _HOMES:
-            return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name))
-        if name == "bfloat16":
-            return importlib.import_module("ml_dtypes").bfloat16
-        raise AttributeError(f"module 'mshadowpy' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_SUBMODULES, *_HOMES, "bfloat16"})
-
 
 _integrations.watch_imports()

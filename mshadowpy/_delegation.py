@@ -1,10 +1,8 @@
 """How the public functions share their work with NumPy's."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +12,8 @@ from mshadowpy._tensor.forwarding import Forwarder
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
-GivesTensor: TypeAlias = Callable[..., Tensor]
-GivesTensors: TypeAlias = Callable[..., tuple[Tensor, ...]]
+type GivesTensor = Callable[..., Tensor]
+type GivesTensors = Callable[..., tuple[Tensor, ...]]
 
 call_for_tensor: GivesTensor = call_numpy  # for a function that has one result
 
@@ -30,7 +25,7 @@ class Declined:
 DECLINED: Declined = NotImplemented
 
 
-def overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def overrides[**P, R](*functions: Callable[..., Any]) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Decorator for our version of a NumPy function and its aliases, which NumPy then calls for tensors.
 
     All of its parameters but the first have NumPy's names.
@@ -43,7 +38,7 @@ def overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R]], Call
     return register
 
 
-def partly_overrides(*functions: Callable[..., Any]) -> Callable[[Callable[P, R | Declined]], Callable[P, R]]:
+def partly_overrides[**P, R](*functions: Callable[..., Any]) -> Callable[[Callable[P, R | Declined]], Callable[P, R]]:
     """Like `overrides`, for a version that returns DECLINED to leave a call to the first of `functions`."""
 
     def register(ours: Callable[P, R | Declined]) -> Callable[P, R]:
@@ -66,7 +61,7 @@ def through_numpy(function: Callable[..., Any], ours: Callable[..., Any] | None 
     return overrides(function)(Delegate(function, ours))
 
 
-def as_method(function: Callable[P, R]) -> Callable[P, R]:
+def as_method[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Decorator for a function that does, for a tensor, just what Tensor's method of the same name does."""
     return Forwarder(function, getattr(Tensor, function.__name__))
 

@@ -1,7 +1,5 @@
 """Functions that make tensors."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any
 

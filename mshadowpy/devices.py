@@ -1,18 +1,14 @@
 """Devices: which there are, waiting for them, and their memory. Nothing here starts one that it is not asked about."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING
 
 from mshadowpy._runtime.streams import Event, Stream, gpu_named
 from mshadowpy._storage import pool
 from mshadowpy._storage.device import CPU, CPU_PINNED, CUDA
 from mshadowpy._storage.pool import MemoryInfo
-
-if TYPE_CHECKING:
-    from mshadowpy._runtime.cuda.gpu import Gpu
-    from mshadowpy._runtime.cuda.pool import Pool
+lazy from mshadowpy._runtime.cuda.driver import device_count
+lazy from mshadowpy._runtime.cuda.gpu import Gpu
+lazy from mshadowpy._runtime.cuda.pool import Pool
 
 __all__ = ["Event", "Stream", "available_devices", "empty_cache", "memory_info", "synchronize"]
 
@@ -29,8 +25,6 @@ def _pinned_pool() -> Pool | None:
 
 def available_devices() -> list[str]:
     """Return the names of the devices that can be used. This starts NVIDIA's driver, if there is one."""
-    from mshadowpy._runtime.cuda.driver import device_count
-
     try:
         count = device_count()
     except RuntimeError:

@@ -1,7 +1,5 @@
 """Differences between neighbours along an axis, and their inverses: running sums and products."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

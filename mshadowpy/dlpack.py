@@ -3,16 +3,16 @@
 NumPy makes and reads the capsules. It knows no GPU and no bfloat16, so those pass through it under other labels.
 """
 
-from __future__ import annotations
-
 import ctypes
 from typing import Any
 
 import numpy as np
+lazy from ml_dtypes import bfloat16
 
 from mshadowpy._storage.device import CPU, check_device, gpu_ordinal, is_host
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.tensor import Tensor, add_method
+lazy from mshadowpy._tensor.sharing import consumer_stream, from_producer, to_capsule, to_interface
 
 __all__ = ["from_dlpack"]
 
@@ -103,8 +103,6 @@ def __dlpack__(
         options = _given(stream=stream, max_version=max_version, dl_device=dl_device)
         capsule = (array.view(np.uint16) if is_bfloat16 else array).__dlpack__(**options)
     else:
-        from mshadowpy._tensor.sharing import to_capsule
-
         capsule = to_capsule(self, writable, stream, _given(max_version=max_version))
         _relocate(capsule, device)
     if is_bfloat16:
@@ -124,8 +122,6 @@ def __cuda_array_interface__(self: Tensor, /) -> dict[str, Any]:
     """
     if is_host(self.device):
         raise AttributeError("a tensor on the host has no __cuda_array_interface__")
-    from mshadowpy._tensor.sharing import to_interface
-
     return to_interface(self)
 
 
@@ -161,14 +157,10 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> T
         return asarray(x[...], device=device, copy=copy)
     kind, number = x.__dlpack_device__() if hasattr(x, "__dlpack_device__") else HOST
     if kind == CUDA and not is_host(device):
-        from mshadowpy._tensor.sharing import consumer_stream, from_producer
-
         shared = from_producer(_Producer(x, {"stream": consumer_stream(number)}), number)
         return asarray(shared, device=device, copy=copy)
     producer = _Producer(x, _given(dl_device=HOST, copy=copy) if device is not None and kind != HOST[0] else {})
     array = np.from_dlpack(producer)
     if producer.is_bfloat16:
-        from ml_dtypes import bfloat16
-
         array = array.view(bfloat16)
     return asarray(asarray(array, copy=False), device=device, copy=copy)

@@ -1,7 +1,5 @@
 """The dtypes, and questions about them. They are NumPy's own objects; bfloat16 is that of ml_dtypes."""
 
-from __future__ import annotations
-
 import builtins
 from typing import Any
 
@@ -24,6 +22,7 @@ from numpy import (
     uint32,
     uint64,
 )
+lazy import ml_dtypes
 
 from mshadowpy._delegation import overrides
 from mshadowpy._tensor.fallback import undispatched
@@ -59,8 +58,6 @@ def finfo(type: Any, /) -> np.finfo[Any]:
     """Return the limits of a floating-point dtype, or of that of a tensor."""
     dtype = _dtype_of(type)
     if _is_bfloat16(dtype):
-        import ml_dtypes
-
         return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return np.finfo(dtype)
 

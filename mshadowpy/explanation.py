@@ -1,14 +1,8 @@
 """Shows what evaluation would do."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from mshadowpy._plan.passes import decode
 from mshadowpy._tensor.evaluate import plan_passes
-
-if TYPE_CHECKING:
-    from mshadowpy._tensor.tensor import Tensor
+lazy from mshadowpy._tensor.tensor import Tensor
 
 _PRODUCT = "  a matrix product, on BLAS"
 

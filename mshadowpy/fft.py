@@ -1,7 +1,5 @@
 """Discrete Fourier transforms. They are NumPy's, and run at once."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

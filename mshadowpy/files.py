@@ -7,7 +7,7 @@ import io
 import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 
@@ -16,11 +16,14 @@ from ._storage.device import check_device, is_host
 from ._storage.pool import empty_array
 from ._tensor.convert import adopt, asarray
 from ._tensor.tensor import Tensor
+lazy from ._formats import atomic, registry, safetensors
+lazy from ._formats.reader import Reader
+lazy from ._formats.writer import Writer
 
 __all__ = ["load", "load_metadata", "save"]
 
-Target: TypeAlias = str | os.PathLike[str] | IO[bytes] | io.IOBase
-Source: TypeAlias = Target | bytes | bytearray | memoryview
+type Target = str | os.PathLike[str] | IO[bytes] | io.IOBase
+type Source = Target | bytes | bytearray | memoryview
 
 
 def save(target: Target, data: Any, *, format: str | None = None, metadata: Mapping[str, str] | None = None) -> None:
@@ -33,9 +36,6 @@ def save(target: Target, data: Any, *, format: str | None = None, metadata: Mapp
     A path is replaced atomically and durably: after any failure the old file is whole. Padded, strided and pending
     tensors, and those on a GPU, are written piece by piece, with no full copy.
     """
-    from ._formats import atomic, registry
-    from ._formats.writer import Writer
-
     path = os.fsdecode(target) if isinstance(target, str | os.PathLike) else None
     if path is None and not hasattr(target, "write"):
         raise TypeError(f"save(target, data): expected a path or a binary stream first, got {type(target).__name__}")
@@ -61,9 +61,6 @@ def load(source: Source, *, format: str | None = None, mmap: bool = False, devic
     would are read-only views of it, and the others are read as usual. Bad bytes raise `FormatError`, and a source
     that is already at its end raises EOFError. Nothing is ever unpickled.
     """
-    from ._formats import registry
-    from ._formats.reader import Reader
-
     check_device(device)
     with _open(source) as stream:
         reader = Reader(stream, allocate=empty_array)
@@ -75,9 +72,6 @@ def load(source: Source, *, format: str | None = None, mmap: bool = False, devic
 
 def load_metadata(source: Source) -> dict[str, str]:
     """The metadata of a safetensors file, without loading its tensors. The other formats have none, and give {}."""
-    from ._formats import registry, safetensors
-    from ._formats.reader import Reader
-
     with _open(source) as stream:
         reader = Reader(stream)
         registry.identify(reader)

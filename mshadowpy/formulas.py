@@ -1,7 +1,5 @@
 """Element-wise functions that are formulas over the others. Each is lazy, and rounds step by step as NumPy's does."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,17 +1,13 @@
 """The decorator for NumPy code."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from mshadowpy._tensor.fuse import Fused
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def fuse(function: F) -> F:
+def fuse[F: Callable[..., Any]](function: F) -> F:
     """Decorate a function of NumPy code, so that its operations on ndarray arguments fuse.
 
     It gives what it gave without: ndarrays and scalars, and its writes to its arguments. While it runs, those

@@ -1,7 +1,5 @@
 """Tensors whose elements are picked, or computed, by position. All are lazy, and fuse with what reads them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from operator import index

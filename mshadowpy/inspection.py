@@ -1,7 +1,5 @@
 """Questions about the library and about tensors, which are answered without evaluating anything."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from operator import attrgetter
 from types import ModuleType
@@ -12,6 +10,8 @@ import numpy as np
 from mshadowpy._storage.device import CPU, check_device
 from mshadowpy._tensor.overrides import OVERRIDES
 from mshadowpy._tensor.tensor import Tensor, add_method
+lazy import mshadowpy
+lazy from mshadowpy.devices import available_devices
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12")
 MAX_DIMENSIONS = 64
@@ -34,8 +34,6 @@ class NamespaceInfo:
 
     def devices(self) -> list[str]:
         """Return the devices that this installation can use. This starts NVIDIA's driver, if there is one."""
-        from mshadowpy.devices import available_devices
-
         return available_devices()
 
     def default_dtypes(self, *, device: Any = None) -> dict[str, np.dtype[Any]]:
@@ -57,8 +55,6 @@ def __array_namespace_info__() -> NamespaceInfo:
 
 def __array_namespace__(self: Tensor, /, *, api_version: str | None = None) -> ModuleType:
     """Return the module that holds the Array API's functions for tensors."""
-    import mshadowpy
-
     if api_version is not None and api_version not in API_VERSIONS:
         raise ValueError(f"version {api_version!r} of the Array API is not one of {', '.join(API_VERSIONS)}")
     return mshadowpy

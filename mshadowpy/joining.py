@@ -4,14 +4,12 @@
 piece in its place in one result.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import add, index, mul
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -35,9 +33,9 @@ __all__ = [
     "column_stack", "concat", "concatenate", "dstack", "hstack", "pad", "repeat", "roll", "stack", "tile", "vstack",
 ]  # fmt: skip
 
-Shape: TypeAlias = tuple[int, ...]
-Widths: TypeAlias = Sequence[Sequence[int]]  # before and after, for each axis
-Run: TypeAlias = tuple[slice, slice]  # along one axis: where it goes, and where it comes from
+type Shape = tuple[int, ...]
+type Widths = Sequence[Sequence[int]]  # before and after, for each axis
+type Run = tuple[slice, slice]  # along one axis: where it goes, and where it comes from
 
 MAX_PIECES = 4096  # of a padded tensor; NumPy does better on borders that are many times as wide as their axes
 # A smaller roll, or one of short rows or of narrow elements, is copied in less time than a pass takes to gather it.
@@ -126,7 +124,7 @@ def copies(x: Tensor, counts: Shape, whole: bool) -> Tensor:
         axes += [(count, 0), (extent, stride)] if whole else [(extent, stride), (count, 0)]
     axes = [axis for axis in axes if axis[0] != 1]
     view = strided_view(x, [extent for extent, _ in axes], [stride for _, stride in axes], 0)
-    return view.copy().reshape(tuple(map(mul, x.shape, counts)))
+    return view.copy().reshape(tuple(map(mul, x.shape, counts, strict=True)))
 
 
 @templated(1)

@@ -1,7 +1,5 @@
 """Other libraries' ways to see a tensor: ND4J's strided views and tensors along axes, and MNN's feature maps."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from operator import index

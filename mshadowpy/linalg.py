@@ -1,7 +1,5 @@
 """Linear algebra. Factorisations and solvers are NumPy's, on LAPACK, and run at once; the usual norms are lazy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Views of a tensor under another shape or order of axes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Statistics that pass over NaN. On float32 and float64 each is one lazy pass."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The norms of `linalg`. They are apart from it so that NumPy's calls reach them before it is imported."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

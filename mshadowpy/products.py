@@ -1,11 +1,9 @@
 """Products of vectors and matrices. Matrix products go to BLAS; the others are lazy sums of element-wise products."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -103,7 +101,7 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, **others: Any) -> Tensor | De
 
 
 # An operand's rank; its permutation, unless its axes are in order; and the index that adds those it lacks, if any.
-Alignment: TypeAlias = tuple[int, tuple[int, ...] | None, tuple[Any, ...] | None]
+type Alignment = tuple[int, tuple[int, ...] | None, tuple[Any, ...] | None]
 
 
 def _alignment(term: str, order: str) -> Alignment:

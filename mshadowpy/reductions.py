@@ -1,8 +1,6 @@
 """Reductions, as functions. Each takes the arguments of NumPy's, and is lazy."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +14,7 @@ __all__ = [
     "all", "any", "argmax", "argmin", "count_nonzero", "max", "mean", "min", "prod", "ptp", "std", "sum", "var",
 ]  # fmt: skip
 
-Axes: TypeAlias = int | tuple[int, ...] | None
+type Axes = int | tuple[int, ...] | None
 
 overrides(np.count_nonzero)(count_nonzero)
 

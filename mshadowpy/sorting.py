@@ -1,7 +1,5 @@
 """Sorting, searching, sets and order statistics. Each runs at once, and NumPy does all but `bisection`'s work."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

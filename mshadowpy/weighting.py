@@ -1,7 +1,5 @@
 """Weighted sums: averages, integrals and short filters. On float32 and float64 they are lazy sums of products."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

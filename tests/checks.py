@@ -6,7 +6,6 @@ import textwrap
 
 import ml_dtypes
 import numpy as np
-import pytest
 
 import mshadowpy as ms
 

@@ -10,7 +10,6 @@ from operands import address
 import mshadowpy as ms
 
 
-
 class Other:
     """An array of some other library, from before DLPack had versions."""
 

@@ -6,16 +6,14 @@ Each polynomial minimises its weighted worst error, by the Remez exchange on a f
 polynomial's error into that of the function's result, so the figures in the output can be read as ulp.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import mpmath as mp  # type: ignore[import-untyped]
 
-Real: TypeAlias = Any
+type Real = Any
 
 OUTPUT = Path(__file__).resolve().parents[1] / "mshadowpy" / "_ops" / "math" / "coefficients.py"
 PRECISION = {4: 24, 8: 53}  # significant bits, by item size

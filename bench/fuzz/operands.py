@@ -83,7 +83,7 @@ class Operand:
     strides: tuple[int, ...]  # in elements
 
     @classmethod
-    def draw(cls, chance: Random, shape: tuple[int, ...], dtype: str, kinds: list[str]) -> "Operand":
+    def draw(cls, chance: Random, shape: tuple[int, ...], dtype: str, kinds: list[str]) -> Operand:
         kind = chance.choice(kinds)
         order = list(range(len(shape)))[::-1]
         if kind != "container" and chance.random() < 0.3:

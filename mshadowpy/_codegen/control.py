@@ -1,7 +1,5 @@
 """Loops and branches in IR, with the values that they carry."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ A kernel has the signature of a routine (see _runtime/routine.pxd). Its pass swe
 is no longer along that than one piece of the order in _ops/order.pxd.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple

@@ -4,8 +4,6 @@ No optimisation pass runs on the output, so the emitter itself shares equal inst
 outside every loop that its operands do not vary over.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Sequence
 from typing import cast

@@ -1,7 +1,5 @@
 """Vector loads and stores on the CPU, for every step, and for the last, partial vector of a row."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise

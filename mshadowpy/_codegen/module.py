@@ -1,7 +1,5 @@
 """The text of one LLVM module: its functions, tables and declarations."""
 
-from __future__ import annotations
-
 import itertools
 
 

@@ -1,7 +1,5 @@
 """The processors that kernels are written for."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """A routine that copies a tile whose source runs along its rows to a target that runs along its columns."""
 
-from __future__ import annotations
-
 from mshadowpy._codegen.control import loop
 from mshadowpy._codegen.cpu import open_function
 from mshadowpy._codegen.memory import prefetch

@@ -1,7 +1,5 @@
 """Computes the values of a pass with an emitter. Every device's schedule shares this."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 import numpy as np

@@ -4,8 +4,6 @@ It takes whole points: each value has a register for each row, a reduction combi
 one loop. So memory is read and written once, in consecutive vectors.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 from mshadowpy._codegen import values

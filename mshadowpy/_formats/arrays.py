@@ -4,15 +4,15 @@ import functools
 import importlib
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeAlias, TypeGuard
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, Any]
-DType: TypeAlias = np.dtype[Any]
-Shape: TypeAlias = tuple[int, ...]
-Allocate: TypeAlias = Callable[[Shape, DType], Array]
-Progress: TypeAlias = Callable[[int], None]
+type Array = np.ndarray[Any, Any]
+type DType = np.dtype[Any]
+type Shape = tuple[int, ...]
+type Allocate = Callable[[Shape, DType], Array]
+type Progress = Callable[[int], None]
 
 # A piece that is packed or byte-swapped on its way stays in the L2 cache between its two copies.
 SCRATCH_BYTES = 512 << 10
@@ -33,7 +33,7 @@ class Computed(Protocol):
         """Arrays whose C-order contents, one after another, are the whole."""
 
 
-Savable: TypeAlias = Array | Computed
+type Savable = Array | Computed
 
 
 @functools.cache

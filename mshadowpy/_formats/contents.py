@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from .arrays import Array, Savable
 
-T = TypeVar("T")
-Data: TypeAlias = Savable | list[Any] | dict[str, Any]  # the items are savable, or None where the format has that
+type Data = Savable | list[Any] | dict[str, Any]  # the items are savable, or None where the format has that
 
 # What a zip's 16-bit length field holds once ".npy" is added, so that any name converts to any format with names.
 MAX_NAME_BYTES = 65531
@@ -34,7 +33,7 @@ def by_name(data: Data) -> dict[str, Any]:
     return data if isinstance(data, dict) else {f"arr_{i}": array for i, array in enumerate(values_of(data))}
 
 
-def unique(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
+def unique[T](pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
     """A dict of the pairs. A name that comes twice is a ValueError, since one value would be lost."""
     result: dict[str, T] = {}
     for name, value in pairs:

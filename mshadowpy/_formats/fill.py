@@ -5,6 +5,7 @@ import mmap
 import os
 from collections import deque
 from collections.abc import Callable
+lazy from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -72,7 +73,6 @@ def fill(array: Array, stored: DType, readinto: Callable[[memoryview], int], pro
 
 def fill_in_parallel(array: Array, stored: DType, descriptor: int, offset: int, threads: int) -> int:
     """`fill` from a file's bytes at `offset`, on several threads. The file's position is not used."""
-    from concurrent.futures import ThreadPoolExecutor
 
     def fill_part(part: Array, position: int) -> int:
         def readinto(target: memoryview) -> int:

@@ -128,7 +128,8 @@ def _from_buffer(item: dict[str, Any]) -> Array:
 def _from_base64(text: str, outer: Reader) -> Array:
     try:
         # Encoders differ in their line breaks, alphabet and padding.
-        stream = base64.b64decode(text.translate(URL_ALPHABET), padded=False, ignorechars=b"= \t\r\n")
+        letters = "".join(text.split()).rstrip("=").translate(URL_ALPHABET)
+        stream = base64.b64decode(letters, validate=True, padded=False)
         reader = Reader(io.BytesIO(stream), "nd4j")
         reader.configure_like(outer)
         array = nd4j.read_array(reader)

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import IO, cast
+lazy import fcntl
 
 from . import nd4j, npy
 from .archive import Archive
@@ -134,6 +135,4 @@ def _can_go_back(stream: IO[bytes]) -> bool:
 def _appends(file: io.FileIO) -> bool:
     if sys.platform == "win32":
         return "a" in file.mode
-    import fcntl
-
     return bool(fcntl.fcntl(file, fcntl.F_GETFL) & os.O_APPEND)  # which a shell's >> sets, whatever the mode says

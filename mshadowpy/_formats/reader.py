@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
+lazy import tempfile
 
 import numpy as np
 
@@ -64,19 +65,17 @@ class Reader:
         if self.end and is_os_file(self.stream):
             self.mapping = memoryview(mmap.mmap(self.stream.fileno(), self.end, access=mmap.ACCESS_READ))
 
-    def configure_like(self, other: "Reader") -> None:
+    def configure_like(self, other: Reader) -> None:
         """Treat arrays as `other` does, when reading a part of its stream or a copy of it."""
         self.allocate, self.skim = other.allocate, other.skim
         self.threads, self.progress = other.threads, other.progress
 
     @contextmanager
-    def seekable(self) -> Iterator["Reader"]:
+    def seekable(self) -> Iterator[Reader]:
         """This reader if its end is known; otherwise one on a temporary file that holds all that remains."""
         if self.end is not None:
             yield self
             return
-        import tempfile
-
         with tempfile.TemporaryFile() as file:
             self.copy_rest(file.write)
             file.seek(0)

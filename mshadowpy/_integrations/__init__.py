@@ -4,8 +4,6 @@ In: the import of Dask, distributed or threadpoolctl, before or after ours. Out:
 registers with it. None of them is imported for a program that does not use it.
 """
 
-from __future__ import annotations
-
 import importlib
 import sys
 import warnings

@@ -1,23 +1,19 @@
 """The primitives that every operator is written over, and the values that they act on."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
+lazy from numpy.typing import DTypeLike
 
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
-DType: TypeAlias = "np.dtype[Any]"
-Operand: TypeAlias = "Value | int | float"
-Values: TypeAlias = "tuple[Value, ...]"
+type DType = "np.dtype[Any]"
+type Operand = "Value | int | float"
+type Values = "tuple[Value, ...]"
 
 # Each takes operands of one dtype, apart from select's condition. Integers wrap. A shift count must be below
 # the width; "div" on integers needs unsigned operands and a divisor that is not zero. "ne" holds for a NaN.
-Primitive: TypeAlias = Literal[
+type Primitive = Literal[
     "add", "sub", "mul", "div", "neg", "abs", "sqrt", "fma", "floor", "ceil", "trunc", "rint", "copysign",
     "and", "or", "xor", "shl", "shr", "lt", "le", "eq", "ne", "select",
 ]  # fmt: skip

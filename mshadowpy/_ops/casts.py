@@ -1,7 +1,5 @@
 """Casts over the primitives. A 16-bit float is carried as its bits, in a uint16, and computed in float32."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mshadowpy._ops.builder import DType, Value, select

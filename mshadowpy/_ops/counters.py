@@ -5,18 +5,17 @@ Everything here uses only what a builder's values and ndarrays have in common, s
 definition and the one that runs where there is no compiler.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from mshadowpy._ops.builder import Value, sqrt
 from mshadowpy._ops.division import high_product
+lazy from mshadowpy._ops.math import FUNCTIONS
 
-Lanes: TypeAlias = Any  # a Value or an ndarray
+type Lanes = Any  # a Value or an ndarray
 
 ROUNDS = 10
 MULTIPLIER = 0xD256D193
@@ -42,8 +41,6 @@ def philox(position: Lanes, start: Lanes, key: Lanes) -> Lanes:
 def _function(name: str, x: Lanes) -> Lanes:
     if not isinstance(x, Value):
         return getattr(np, name)(x)
-    from mshadowpy._ops.math import FUNCTIONS  # loaded with the compiler
-
     return sqrt(x) if name == "sqrt" else FUNCTIONS[name](x)
 
 

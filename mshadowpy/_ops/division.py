@@ -1,14 +1,11 @@
 """Division, and Python's // and % with NumPy's answers for a zero divisor and for the lowest integer over -1."""
 
-from __future__ import annotations
-
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from mshadowpy._ops.builder import DType, Value, copysign, fma, select
-
-Words = TypeVar("Words", bound=Any)  # values, or ndarrays
+lazy from mshadowpy._ops.math import fmod
 
 # Adding this to a whole float64 below 2**51 in size leaves that integer in the low bits. AVX2 has no conversion.
 _SHIFTER = 1.5 * 2.0**52
@@ -37,7 +34,7 @@ def divide(n: Value, d: Value) -> Value:
     return n.builder.patch(~usable, (quotient,), _quotient, n, d)[0]
 
 
-def high_product(a: Words, b: Words) -> Words:
+def high_product[Words: Any](a: Words, b: Words) -> Words:
     """Return the upper half of the product of two uint64."""
     mask = 0xFFFFFFFF
     middle = (a >> 32) * (b & mask) + (((a & mask) * (b & mask)) >> 32)
@@ -100,8 +97,6 @@ def _divide_integers(n: Value, d: Value, wants_remainder: bool) -> Value:
 
 def _float_remainder(n: Value, d: Value) -> tuple[Value, Value]:
     """Return C's fmod, and whether it lies on the other side of zero from the divisor."""
-    from mshadowpy._ops.math import fmod
-
     rest = fmod(n, d)
     return rest, rest.ne(0) & ((d < 0) ^ (rest < 0))
 

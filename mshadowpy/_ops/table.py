@@ -3,8 +3,6 @@
 An operation without an entry, or on dtypes that its entry does not cover, runs NumPy's loop inside the pass.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +11,7 @@ import numpy as np
 
 from mshadowpy._ops import casts, division
 from mshadowpy._ops.builder import DType, Value, copysign, select, sqrt
+lazy from mshadowpy._ops import math
 
 # Costs are in vector additions of 4-byte elements.
 DIVISION_COST = 8
@@ -101,19 +100,13 @@ def _classifier(test: Callable[[Value], Value], for_integers: bool) -> Operator:
     return Operator(lambda x: test(x) if x.dtype.kind == "f" else x.eq(x) ^ (not for_integers), "biuf")
 
 
-def _math() -> Any:
-    from mshadowpy._ops import math  # loaded with the compiler, to keep `import mshadowpy` short
-
-    return math
-
-
 def _function(name: str, cost: int = MATH_COST) -> Operator:
-    return Operator(lambda *operands: _math().FUNCTIONS[name](*operands), "f", cost, True)
+    return Operator(lambda *operands: math.FUNCTIONS[name](*operands), "f", cost, True)
 
 
 def _constant_power(n: float) -> Operator:
     """The exponent is an operand too, for NumPy's loop to use where there is no compiler."""
-    return Operator(lambda x, _: _math().constant_power(x, n), "f", DIVISION_COST, True)
+    return Operator(lambda x, _: math.constant_power(x, n), "f", DIVISION_COST, True)
 
 
 _MATH_NAMES = (
@@ -130,7 +123,7 @@ OPERATORS = {
     "divide": Operator(division.divide, "f", DIVISION_COST),
     "floor_divide": Operator(division.floor_divide, "iuf", 2 * DIVISION_COST),
     "remainder": Operator(division.remainder, "iuf", 2 * DIVISION_COST),
-    "fmod": Operator(lambda a, b: _math().fmod(a, b), "f", 2 * DIVISION_COST),
+    "fmod": Operator(lambda a, b: math.fmod(a, b), "f", 2 * DIVISION_COST),
     "negative": Operator(operator.neg, "iuf"),
     "positive": Operator(lambda x: x, "iuf"),
     "conjugate": Operator(lambda x: x, "iuf"),

@@ -1,7 +1,5 @@
 """A pass as plain data: the only input to every back end."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple

@@ -4,8 +4,6 @@ Both tiers run stages. Without the compiler a stage is one operation; with it, a
 operations as can share one sweep of the tile.
 """
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from mshadowpy._ops import casts, table

@@ -1,7 +1,5 @@
 """One thread that compiles while the program goes on. It lives only while there is work for it."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """How many threads a pass may use, unless the program says."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Machine code, kept between runs. A cache that is damaged, shared or cannot be written costs only time."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

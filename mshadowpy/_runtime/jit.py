@@ -1,7 +1,5 @@
 """Compiles kernels with llvmlite, and loads them. Importing this module loads LLVM."""
 
-from __future__ import annotations
-
 import os
 import sys
 import weakref

@@ -8,18 +8,15 @@ import _thread
 import atexit
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-R = TypeVar("R")
+from typing import Any
+lazy import threading
 
 compiling = _thread.RLock()
 _is_ending = False
 
 
-def uninterrupted(job: Callable[[], R]) -> R:
+def uninterrupted[R](job: Callable[[], R]) -> R:
     """Do a job off the main thread, where alone handlers run. If the wait for it is interrupted, the job goes on."""
-    import threading
-
     if _is_ending or _thread.get_ident() != threading.main_thread().ident:
         return job()
     results: list[R] = []
@@ -45,7 +42,7 @@ def uninterrupted(job: Callable[[], R]) -> R:
     return results[0]
 
 
-def with_llvm(job: Callable[..., R], *arguments: Any) -> R:
+def with_llvm[R](job: Callable[..., R], *arguments: Any) -> R:
     """Do a job that enters LLVM."""
     was_ending = _is_ending
 

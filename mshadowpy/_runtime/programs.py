@@ -1,11 +1,8 @@
 """Gives each stage of a pass its routine."""
 
-from __future__ import annotations
-
 import functools
 import os
 import sys
-from typing import TYPE_CHECKING
 
 from mshadowpy._ops import table
 from mshadowpy._ops.loops import Loop
@@ -20,9 +17,8 @@ from mshadowpy._runtime.llvm_lock import with_llvm
 from mshadowpy._runtime.loops import own_routine
 from mshadowpy._runtime.program import Program
 from mshadowpy._runtime.routine import Routine
-
-if TYPE_CHECKING:
-    from mshadowpy._runtime.jit import Compiler
+lazy from mshadowpy._runtime import jit
+lazy from mshadowpy._runtime.jit import Compiler
 
 # Rough times, which decide only how many threads to use and when to compile.
 COST_NS = 0.045  # for one unit of a loop's cost, on a 4-byte element
@@ -35,10 +31,8 @@ DEBUG = int(os.environ.get("MSHADOWPY_DEBUG") or 0)
 @functools.cache  # so that it is not freed, unlocked, if its caller has been interrupted
 def _host_compiler() -> Compiler | None:
     try:
-        from mshadowpy._runtime import jit
-
         return jit.host_compiler()
-    except (ImportError, OSError):
+    except ImportError, OSError:
         return None
 
 

@@ -1,15 +1,11 @@
 """Streams and events as programs see them. On the CPU, where work is done when its call returns, they do nothing."""
 
-from __future__ import annotations
-
 import time
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from mshadowpy._storage.device import CPU, CUDA, gpu_ordinal, is_host
-
-if TYPE_CHECKING:
-    from mshadowpy._runtime.cuda.gpu import Gpu
-    from mshadowpy._runtime.cuda.streams import Marker
+lazy from mshadowpy._runtime.cuda.gpu import Gpu, open_gpu
+lazy from mshadowpy._runtime.cuda.streams import Marker
 
 
 def gpu_named(device: object) -> Gpu | None:
@@ -17,8 +13,6 @@ def gpu_named(device: object) -> Gpu | None:
     if is_host(device):
         return None
     ordinal = gpu_ordinal(device)
-    from mshadowpy._runtime.cuda.gpu import open_gpu
-
     return open_gpu(ordinal)
 
 

@@ -1,7 +1,5 @@
 """Matrix products on a GPU, by NumPy's rules: floats on cuBLAS, and others as fused sums of products."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any

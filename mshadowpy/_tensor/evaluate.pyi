@@ -1,12 +1,10 @@
 from collections.abc import Iterable
-from typing import TypeVar, overload
+from typing import overload
 
 from mshadowpy._tensor.tensor import Tensor
 
-_T = TypeVar("_T", bound=Tensor)
-
 @overload
-def evaluate(tensor: _T, /) -> _T: ...
+def evaluate[T: Tensor](tensor: T, /) -> T: ...
 @overload
 def evaluate(first: Tensor, second: Tensor, /, *others: Tensor) -> tuple[Tensor, ...]: ...
 @overload

@@ -272,6 +272,10 @@ cdef class Fused:
         return Fused, (self._twin,)  # other processes may have no such module, so cloudpickle sends its functions whole
 
     @property
+    def __annotations__(self):
+        return self.function.__annotations__
+
+    @property
     def _twin(self):
         """The function again, under a name by which pickle can find it."""
         if self.twin is None:

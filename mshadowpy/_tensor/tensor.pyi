@@ -1,6 +1,6 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from types import ModuleType
-from typing import IO, Any, ClassVar, Self, SupportsIndex, TypeAlias
+from typing import IO, Any, ClassVar, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike, NDArray
 from mshadowpy._tensor.arithmetic import Arithmetic
 from mshadowpy._tensor.interchange import Flags
 
-_Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
-_Axes: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
+type _Shape = SupportsIndex | Sequence[SupportsIndex]
+type _Axes = SupportsIndex | tuple[SupportsIndex, ...] | None
 
 class Tensor(Arithmetic):
     __array_priority__: ClassVar[float]

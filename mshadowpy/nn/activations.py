@@ -1,7 +1,5 @@
 """Activation functions. Each is one pass, and no finite operand is too large for it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

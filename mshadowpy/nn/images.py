@@ -1,7 +1,5 @@
 """Smaller and larger images."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from mshadowpy._tensor.convert import asarray

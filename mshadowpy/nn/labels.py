@@ -1,7 +1,5 @@
 """Operators on class labels and row numbers. As in mshadow, those may be floats, which are truncated."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -5,8 +5,6 @@ finds there. Where there are as many windows in a row as pixels, the rows then j
 each is. With longer strides they cannot, so each tap's pixels are copied as a piece of their own.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property

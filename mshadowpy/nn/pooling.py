@@ -3,14 +3,12 @@
 Every reducer is separable, so a window of k by k costs 2 k operations: one fold down the rows, and one along them.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
 from operator import itemgetter
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,7 +25,7 @@ from mshadowpy.joining import concatenate, frame
 from mshadowpy.nn.precision import DType, converted, dtypes_for, gradient_dtypes
 from mshadowpy.nn.windows import Index, Pair, Slide, Windows, at_least, check_rank, pair, slides
 
-Reducer: TypeAlias = Literal["max", "min", "sum", "mean"]
+type Reducer = Literal["max", "min", "sum", "mean"]
 
 _FOLDS = {"max": maximum, "min": minimum, "sum": add, "mean": add}
 # Chosen with `python -m bench.features`.

@@ -1,15 +1,13 @@
 """The dtypes that an operator of several steps computes in, so that it rounds to a 16-bit float only once."""
 
-from __future__ import annotations
-
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from mshadowpy._tensor.tensor import Tensor
 
-DType: TypeAlias = "np.dtype[Any]"
+type DType = "np.dtype[Any]"
 
 
 @cache

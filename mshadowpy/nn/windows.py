@@ -4,14 +4,12 @@ A tap is one position within the window. As the window slides, a tap reads a str
 operations on whole slices take the place of a loop over windows.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import index
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +21,9 @@ from mshadowpy._tensor.joins import Mosaic
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.nn.precision import DType
 
-Pair: TypeAlias = int | Sequence[int]
-Shape: TypeAlias = tuple[int, ...]
-Index: TypeAlias = tuple[Any, ...]
+type Pair = int | Sequence[int]
+type Shape = tuple[int, ...]
+type Index = tuple[Any, ...]
 
 # Chosen with `python -m bench.features`.
 MAX_FUSED_TAPS = 49  # summed in one expression, each with its own stream of memory

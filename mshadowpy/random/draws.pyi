@@ -1,13 +1,13 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.random.stream import Stream
 
-_Size: TypeAlias = int | Sequence[int] | None
-_Draw: TypeAlias = Callable[[tuple[int, ...], np.dtype[Any], Any], Tensor]
+type _Size = int | Sequence[int] | None
+type _Draw = Callable[[tuple[int, ...], np.dtype[Any], Any], Tensor]
 
 def float_dtype(name: str, spec: Any) -> np.dtype[Any]: ...
 def draw_shape(name: str, size: _Size, first: Any = None, second: Any = None) -> tuple[int, ...]: ...

@@ -1,9 +1,7 @@
 """The generator: NumPy's method names and arguments, over a stream of counters."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -20,7 +18,7 @@ from mshadowpy.random import draws
 from mshadowpy.random.samplers import sample
 from mshadowpy.random.stream import Stream
 
-Size: TypeAlias = int | Sequence[int] | None
+type Size = int | Sequence[int] | None
 
 _NumPy = np.random.Generator
 _exp = get_function("exp")

@@ -1,7 +1,5 @@
 """Runs NumPy's samplers, which take a varying number of words for each element and so cannot work from counters."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -39,7 +39,7 @@ def test_pool_and_unpool_match_loops(rng, form, reducer, leading, size, data):
         most = [-(-(n + p) // s) for n, p, s in zip(size, pad, stride, strict=True)]
         out_shape = counts = [data.draw(st.integers(1, n)) for n in most]
     x, grad = whole_numbers(rng, (*leading, *size), "f8"), whole_numbers(rng, (*leading, *counts), "f8")
-    pooled, back = by_loops(x, reducer, grad, *map(spans, counts, kernel, stride, pad))
+    pooled, back = by_loops(x, reducer, grad, *map(spans, counts, kernel, stride, pad, strict=False))
     np.testing.assert_array_equal(nn.pool(form(x), reducer, kernel, stride, pad, out_shape), pooled)
     ours = nn.unpool(form(x), form(pooled), form(grad), reducer, kernel, stride, pad)
     np.testing.assert_allclose(np.asarray(ours), back, atol=1e-12, strict=True)

@@ -313,3 +313,14 @@ def test_numpy_shuffles_an_argument_as_it_does_an_ndarray(shape, generator):
     ours, theirs = (np.arange(np.prod(shape), dtype=float).reshape(shape) for _ in range(2))
     np.testing.assert_array_equal(ms.fuse(mix)(ours), mix(theirs))
     np.testing.assert_array_equal(ours, theirs)
+
+
+def test_annotations_are_the_functions_and_stay_unevaluated():
+    @ms.fuse
+    def scaled(x: Later) -> float:
+        return x * 2
+
+    class Later:
+        pass
+
+    assert scaled.__annotations__ == {"x": Later, "return": float}

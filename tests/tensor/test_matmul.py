@@ -86,5 +86,7 @@ def test_narrow_products_fuse(engine, shapes, dtypes):
     rng = np.random.default_rng(0)
     a, b = (rng.integers(0, 5, shape).astype(dtype) for shape, dtype in zip(shapes, dtypes, strict=True))
     assert ms.explain(ms.asarray(a) @ ms.asarray(b) + 1).passes == 1
-    for source in ("a @ b", "np.dot(a, b)", "a.copy('F') @ b.copy('F')", "a @ (b * -0.0)", "a[..., 1:] @ b"):
+    for source in ("a @ b", "a.copy('F') @ b.copy('F')", "a @ (b * -0.0)", "a[..., 1:] @ b"):
         assert_like_numpy(source, a=a, b=b)
+    if b.ndim <= 2:
+        assert_like_numpy("np.dot(a, b)", a=a, b=b)

@@ -1,18 +1,14 @@
 """Complex arithmetic, which on the CPU is NumPy's. A kernel holds such a number as bits, and computes on parts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from mshadowpy._ops import casts, table
 from mshadowpy._ops.builder import DType, Value, fma, select
 from mshadowpy._ops.loops import Loop
-
-if TYPE_CHECKING:
-    from mshadowpy._codegen.cuda.thread import Thread
+lazy from mshadowpy._codegen.cuda.thread import Thread
 
 
 class Complex(NamedTuple):

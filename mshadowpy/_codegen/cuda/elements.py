@@ -1,7 +1,5 @@
 """Schedules for a pass with no reduction. In each, neighbouring threads touch neighbouring memory."""
 
-from __future__ import annotations
-
 from mshadowpy._codegen.cuda.points import Point, Points, carried, held_dtype
 from mshadowpy._codegen.cuda.thread import INT32, INT64, KernelCode, Thread, Variable, least
 from mshadowpy._ops import builder

@@ -1,9 +1,7 @@
 """Which loops a GPU can run: the operator table's, moves of any dtype, and a few that the CPU leaves to NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
@@ -11,9 +9,7 @@ from mshadowpy._codegen.cuda import complexes
 from mshadowpy._ops import casts, table
 from mshadowpy._ops.builder import Value, select
 from mshadowpy._ops.loops import Loop
-
-if TYPE_CHECKING:
-    from mshadowpy._codegen.cuda.thread import Thread
+lazy from mshadowpy._codegen.cuda.thread import Thread
 
 
 def _whole_power(base: Value, exponent: Value) -> Value:
@@ -78,7 +74,7 @@ def define(loop: Loop, operands: Sequence[Value]) -> Value:
         return table.define(loop.name, loop.inputs, loop.output, operands)
     if not _is_real(loop):
         return complexes.define(loop, operands)
-    widened = list(map(casts.widen, operands, loop.inputs))
+    widened = list(map(casts.widen, operands, loop.inputs, strict=True))
     result = _FURTHER[loop.name][1](*widened)
     if loop.name == "sign" and loop.output.name == "bfloat16":  # which alone keeps the sign of a zero
         result = select(widened[0].eq(0), widened[0], result)

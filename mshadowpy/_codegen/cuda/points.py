@@ -1,9 +1,7 @@
 """A pass at single points of its grid: where its accesses are there, and the values that follow from them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from mshadowpy._plan.codes import Step
 from mshadowpy._plan.grid import Shape, Word
 from mshadowpy._plan.passes import Pass, Value
 
-Known: TypeAlias = dict[int, builder.Value]  # by position in the pass
+type Known = dict[int, builder.Value]  # by position in the pass
 
 # A thread issues the loads of several points before it uses any, to keep enough bytes in flight. Each point repeats the
 # pass's code, so their costs, in the units of the operator table, add up to at most this.

@@ -4,8 +4,6 @@ Each phase is one sweep of the reduced axes. Where a thread has few terms, it ho
 sweep to the next. Otherwise a later sweep loads and computes again what it needs, from the cache.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import nullcontext

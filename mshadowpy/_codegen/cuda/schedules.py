@@ -1,7 +1,5 @@
 """Gives a pass its kernels: one, or for a long reduction one for its pieces and others for their results."""
 
-from __future__ import annotations
-
 from mshadowpy._codegen.cuda.elements import by_elements, by_tiles, by_vectors
 from mshadowpy._codegen.cuda.reductions import InChains, InLanes
 from mshadowpy._codegen.cuda.thread import KernelCode

@@ -1,7 +1,5 @@
 """The code of one GPU thread: the value emitter on scalars, with control flow, memory and the kernel's parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple

@@ -7,8 +7,6 @@ Each function reduces its argument to a short interval, evaluates a polynomial t
 Zeros, infinities, NaN and the ends of the range cost one test on the usual path and are mended by `Builder.patch`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from mshadowpy._ops.builder import Value

@@ -1,7 +1,5 @@
 """erf: an odd polynomial near 0, and further out 1 - 2**P, where P follows the smooth logarithm of erfc."""
 
-from __future__ import annotations
-
 from mshadowpy._ops.builder import Value, fma, select
 from mshadowpy._ops.math.coefficients import ERF, ERF_SWITCH, ERFC, EXP2
 from mshadowpy._ops.math.floats import at_most, beyond, flip_sign, is_single, layout, polynomial, power_of_two

@@ -1,7 +1,5 @@
 """exp, exp2 and expm1: with x = n log(2) + r, exp(x) is 2**n times a polynomial in r."""
 
-from __future__ import annotations
-
 import math
 
 from mshadowpy._ops.builder import Value, Values, copysign, fma, select

@@ -1,7 +1,5 @@
 """The layout of a float, and the small steps that the functions share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -5,8 +5,6 @@ window of 1/pi, chosen by e, is multiplied by m. No float64 comes nearer to a mu
 so a product that is right to about 2**-130 leaves the remainder many more bits than it needs.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from mshadowpy._ops.builder import Value, fma

@@ -1,7 +1,5 @@
 """sinh, cosh and tanh, by the addition formulas with |x| = n log(2) + r."""
 
-from __future__ import annotations
-
 import math
 
 from mshadowpy._ops.builder import Value, Values, fma

@@ -1,7 +1,5 @@
 """arcsinh, arccosh and arctanh: logarithms whose argument carries its rounding error along."""
 
-from __future__ import annotations
-
 import math
 
 from mshadowpy._ops.builder import Value, fma, select, sqrt

@@ -4,8 +4,6 @@ pi/4 is split as 3/4 and the rest. The first part and the argument mostly add ex
 to join the tail of the series, so the result is rounded little more than once.
 """
 
-from __future__ import annotations
-
 import math
 
 from mshadowpy._ops.builder import Value, Values, copysign, fma, select, sqrt

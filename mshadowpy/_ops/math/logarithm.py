@@ -1,7 +1,5 @@
 """log, log2, log10 and log1p: with x = 2**k (1 + f), log(x) is k log(2) + f + a small tail."""
 
-from __future__ import annotations
-
 import math
 
 from mshadowpy._ops.builder import Value, Values, copysign, fma, select

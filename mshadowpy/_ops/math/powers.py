@@ -3,8 +3,6 @@
 Before its last rounding, `power` is within half an ulp wherever the true result is a float, so it finds that float.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

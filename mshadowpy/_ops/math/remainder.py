@@ -1,7 +1,5 @@
 """fmod, exactly: the remainder of a division is always a float, so one fused multiply-add finds it."""
 
-from __future__ import annotations
-
 import math
 
 from mshadowpy._ops.builder import Value, Values, copysign, fma, select

@@ -1,7 +1,5 @@
 """cbrt and hypot. Arguments near the ends of the range are first scaled by a power of two."""
 
-from __future__ import annotations
-
 import math
 
 from mshadowpy._ops.builder import Value, Values, copysign, fma, select, sqrt

@@ -3,8 +3,6 @@
 sin and cos both become the sine of an angle within pi/2 of zero: one polynomial, and no choice between two.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Compiles a pass's kernels to PTX with llvmlite. The driver turns that into the GPU's own code."""
 
-from __future__ import annotations
-
 import functools
 import sys
 

@@ -147,7 +147,7 @@ WRITES = _calls(Rule.EXACT, """
     xp.{ufunc}({y}, {w}, out={x})   xp.{ufunc}({x}, {y}, {x})   np.subtract({x}, {y}, out={x}, where=read({mask}))
     xp.square({like}, out={x})   np.add.at({x}, read({indices}), 1)   np.fill_diagonal({x}, {count})
     xp.nan_to_num({x}, copy=False)   {x} += {x}.any({axes}, keepdims=True)   xp.round({like}, 1, {x})
-    xp.{ufunc}({y}, {w}, where=read({mask}), out={x})
+    xp.multiply({y}, {w}, where=read({mask}), out={x})   xp.{ufunc}({like}, {x}, out={x}, where=read({mask}))
 """, writes=True) + _calls(Rule.EXTREME, """
     xp.clip({like}, {y}, {w}, out={x})   {x}.sort({axis})   {x} -= {x}.max({axes}, keepdims=True)
     np.maximum.at({x}, read({indices}), {count})   xp.max(xp.stack([{like}, {like}]), 0, {x})

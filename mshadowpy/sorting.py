@@ -1,4 +1,4 @@
-"""Sorting, searching, sets and order statistics. Each runs at once, and NumPy does all but `bisection`'s work."""
+"""Sorting, searching, sets and order statistics. Each runs at once, and NumPy does most."""
 
 from collections.abc import Callable
 from typing import Any

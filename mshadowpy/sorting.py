@@ -45,24 +45,23 @@ _sort: GivesTensor = through_numpy(np.sort)
 _argsort: GivesTensor = through_numpy(np.argsort, Tensor.argsort)
 
 
-def _sort_down(x: Any, axis: int | None, kind: Any) -> Any:
-    # Reversed before as well as after, so that a stable sort keeps ties in their order.
-    return np.flip(np.sort(np.flip(x, axis), axis, kind), axis)
-
-
-def _argsort_down(x: Any, axis: int | None, kind: Any) -> Any:
-    return np.size(x, axis) - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind), axis)
+def _in_falling_order(function: Callable[..., Any], x: Any, axis: int | None, kind: Any) -> Any:
+    """NumPy sorts bfloat16 only upwards."""
+    array = np.asarray(x)
+    keys = array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+    result = function(keys, axis, stable=kind in ("stable", "mergesort"), descending=True)
+    return result.astype(array.dtype, copy=False) if function is np.sort else result
 
 
 def sort(
     x: Any, /, axis: int | None = -1, kind: Any = None, *, descending: bool = False, stable: bool | None = None
 ) -> Tensor:
-    """Return the elements in order along an axis, with NaN as the greatest.
+    """Return the elements in order along an axis, with NaN last in either direction.
 
     Only zeros of both signs can show whether a sort is stable, so by default it is the fastest instead.
     """
     kind = kind or ("stable" if stable else None)
-    return call_for_tensor(_sort_down, x, axis, kind) if descending else _sort(x, axis, kind)
+    return call_for_tensor(_in_falling_order, np.sort, x, axis, kind) if descending else _sort(x, axis, kind)
 
 
 def argsort(
@@ -70,4 +69,4 @@ def argsort(
 ) -> Tensor:
     """Return the positions that sort along an axis. Ties keep their order, unless `stable` is false."""
     kind = kind or ("stable" if stable else None)
-    return call_for_tensor(_argsort_down, x, axis, kind) if descending else _argsort(x, axis, kind)
+    return call_for_tensor(_in_falling_order, np.argsort, x, axis, kind) if descending else _argsort(x, axis, kind)

@@ -46,7 +46,10 @@ def test_a_descending_sort_keeps_ties_in_order():
     assert_same(ms.argsort(t, descending=True), [[1, 3, 0, 2], [0, 1, 3, 2]])
     assert_same(ms.argsort(t, None, descending=True), [1, 3, 4, 5, 7, 0, 2, 6])
     assert_same(ms.sort(t, 0, descending=True), [[2, 3, 1, 3], [1, 2, 0, 2]])
-    assert_same(ms.sort([0.0, 1, -0.0, np.nan], descending=True, stable=True), [np.nan, 1, 0.0, -0.0])
+    assert_same(ms.sort([0.0, 1, -0.0, np.nan], descending=True, stable=True), [1, 0.0, -0.0, np.nan])
+    halves = ms.asarray([1, np.nan, 3], ms.bfloat16)
+    assert_same(ms.sort(halves, descending=True), np.array([3, 1, np.nan], ms.bfloat16))
+    assert_same(ms.argsort(halves, descending=True), [2, 0, 1])
 
 
 def test_running_sums_can_start_with_the_identity():

@@ -135,6 +135,7 @@ REDUCTIONS = _calls(Rule.EXACT, """
 
 SORTING = _calls(Rule.EXTREME, """
     xp.sort({x}, {any_axis})   xp.argsort({x}, {any_axis}, stable=True)   xp.unique({x})   xp.unique_counts({x})
+    xp.argsort({x}, {axis}, descending=True, stable=True)
     xp.isin({x}, {tiny})   xp.searchsorted(xp.sort({tiny}, None), {x})   xp.median({x}, {axes})   xp.fft.fftshift({x})
     xp.quantile({x}, 0.25, {any_axis})   xp.bincount(({x} > 0).ravel())   xp.histogram({small}, 3, (0, 3))
     xp.digitize({x}, [0, 1, 1, 2.5], {flag})   xp.searchsorted([-1, 0, 3], {x}, 'right')

@@ -58,9 +58,11 @@ class Sweep(NamedTuple):
 def open_function(symbol: str, count: int, target: Target) -> tuple[str, list[str]]:
     """Return the head of a routine, and lines that name each operand's fields: %data0, %row0, %col0 and so on."""
     bits = 8 * target.vector_bytes
+    # LLVM leaves its spills unaligned unless told. One that spans two pages halves a kernel's speed.
     head = (
         f"define void @{symbol}(ptr %self, ptr noalias %operands, i64 %rows, i64 %cols, i32 %stream) nounwind "
-        f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}" "no-stack-arg-probe" {{'
+        f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}" "no-stack-arg-probe" '
+        f'"stackrealign" alignstack({target.vector_bytes}) {{'
     )
     lines = []
     for number in range(count):

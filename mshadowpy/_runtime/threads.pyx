@@ -54,7 +54,8 @@ if shares == NULL:
 memset(shares, 0, MAX_THREADS * sizeof(Share))
 cdef Worker workers[MAX_THREADS]
 cdef int64_t reports_seen[MAX_THREADS]  # by the callers, which spares them a look before each job
-cdef int64_t last_end_ns = 0  # about when the last job that wanted more threads ended
+cdef int64_t last_end_ns = 0  # when the last job that wanted more threads ended
+cdef int64_t wants_more = 0  # the job that is about to run is such a one
 cdef int started = 1  # with the caller
 cdef int limit = 0  # 0 until it is first asked for
 
@@ -152,6 +153,7 @@ cdef void run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t firs
         run_alone(runner, job, first, end, count if not reverse else common.batch if is_long else 1)
         if measured_ns:
             measured_ns[0] = <double>(now_ns() - start_ns) / count
+        note_end()
         return
     common.runner, common.job, common.direction = runner, job, -1 if reverse else 1
     common.threads, common.job_bytes = threads if is_long else 0, job_bytes
@@ -176,6 +178,13 @@ cdef void run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t firs
             yield_core()
         pause()
     publish(&pool.taken, 0)
+    note_end()
+
+
+cdef inline void note_end() noexcept nogil:
+    if atomic_load(&wants_more):
+        publish(&wants_more, 0)
+        publish(&last_end_ns, now_ns())
 
 
 cdef inline int64_t reported(int threads) noexcept nogil:
@@ -189,17 +198,14 @@ cdef inline int64_t reported(int threads) noexcept nogil:
 
 cdef int worth_waking(int threads, double work_ns) noexcept:
     """Return how many of these threads to use, given that the caller must wake or start each one that is not awake."""
-    global last_end_ns
-    cdef int64_t gap_ns
     cdef int worker, wakes = <int>min(work_ns / WAKE_NS - 1, <double>MAX_THREADS)
     for worker in range(1, threads):
         if worker < started and not atomic_load(&workers[worker].asleep):
             continue
         if wakes <= 0:
             # One more pays only if further passes follow closely, as the last one did.
-            gap_ns = now_ns() - last_end_ns
-            last_end_ns += gap_ns + <int64_t>(work_ns / worker)
-            return worker + (gap_ns < SPIN_NS // 2)
+            publish(&wants_more, 1)
+            return worker + (now_ns() - atomic_load(&last_end_ns) < SPIN_NS // 2)
         wakes -= 1
     return threads
 

@@ -92,3 +92,11 @@ def test_every_kind_of_kernel_compiles_and_calls_no_library(name):
 def test_a_processor_without_the_instructions_has_no_target():
     assert widest(X86, "nehalem", "+sse4.2,-avx2") is None
     assert [target.vector_bytes for target, _ in TARGETS.values()] == [32, 64, 16]
+
+
+@pytest.mark.parametrize("name", ["avx2", "avx512"])
+def test_spilled_vectors_are_aligned(name):
+    target, y = TARGETS[name][0], matrix("f8")
+    module = kernels_for([plan_of(ms.sin(y) * ms.log(y) + ms.tanh(y))], target)
+    text = assembly(module, target.triple, target.cpu, target.features)
+    assert set(re.findall(r"vmov(?:dq)?([au])\w*\s+%[yz]mm\d+, \d*\(%rsp\)", text)) == {"a"}

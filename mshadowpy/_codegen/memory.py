@@ -124,7 +124,8 @@ class Lanes:
 
     def _spill_area(self, place: Place) -> str:
         name = "%" + self.emitter.module.name("spill")
-        self.emitter.sections[0].insert(0, f"{name} = alloca {vector_type(place.dtype, self.width)}, align 16")
+        kind = vector_type(place.dtype, self.width)
+        self.emitter.sections[0].insert(0, f"{name} = alloca {kind}, align {self.target.vector_bytes}")
         return name
 
     def _copy_in_steps(self, target: str, source: str, place: Place) -> None:

@@ -1,5 +1,6 @@
 """The emitter's output, compiled for processors other than this one."""
 
+import math
 import re
 
 import llvmlite.binding as llvm
@@ -96,7 +97,8 @@ def test_a_processor_without_the_instructions_has_no_target():
 
 @pytest.mark.parametrize("name", ["avx2", "avx512"])
 def test_spilled_vectors_are_aligned(name):
-    target, y = TARGETS[name][0], matrix("f8")
-    module = kernels_for([plan_of(ms.sin(y) * ms.log(y) + ms.tanh(y))], target)
+    target, x = TARGETS[name][0], matrix("f4")
+    multiples = [x * number for number in range(2, 14)]
+    module = kernels_for([plan_of(ms.tanh(sum(multiples)) * math.prod(multiples))], target)
     text = assembly(module, target.triple, target.cpu, target.features)
     assert set(re.findall(r"vmov(?:dq)?([au])\w*\s+%[yz]mm\d+, \d*\(%rsp\)", text)) == {"a"}

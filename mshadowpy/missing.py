@@ -1,10 +1,10 @@
-"""Statistics that pass over NaN. On float32 and float64 each is one lazy pass."""
+"""Statistics that pass over NaN. On integers, float32 and float64 each is one lazy pass."""
 
 from typing import Any
 
 import numpy as np
 
-from mshadowpy._delegation import DECLINED, Declined, is_real_float, overrides, partly_overrides
+from mshadowpy._delegation import DECLINED, Declined, overrides, partly_overrides
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.elementwise import where
 from mshadowpy._tensor.tensor import Tensor
@@ -12,6 +12,8 @@ from mshadowpy.elementwise import isnan, sqrt, square
 from mshadowpy.reductions import Axes
 
 __all__ = ["nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar"]
+
+_TYPES = np.typecodes["AllInteger"] + "?fd"
 
 
 def _without_nans(x: Any, replacement: float) -> Tensor:
@@ -34,7 +36,7 @@ def nanprod(x: Any, /, *arguments: Any, **keywords: Any) -> Tensor:
 
 
 def _is_usual(x: Any, others: tuple[Any, ...], options: dict[str, Any]) -> bool:
-    return is_real_float(x) and x.ndim > 0 and x.size > 0 and not others and not options
+    return isinstance(x, Tensor) and x.dtype.char in _TYPES and x.ndim > 0 and x.size > 0 and not (others or options)
 
 
 def _finished(kept: Tensor, axis: Axes, keepdims: bool) -> Tensor:
@@ -52,6 +54,8 @@ def _mean(x: Tensor, axis: Axes) -> tuple[Tensor, Tensor]:
 
 
 def _variance(x: Tensor, axis: Axes, ddof: float) -> Tensor:
+    if x.dtype.kind != "f":
+        return x.var(axis, ddof=ddof, keepdims=True)
     mean, count = _mean(x, axis)
     squares = square(where(x == x, x - mean, 0)).sum(axis, keepdims=True)
     return where(count > ddof, _per_number(squares, count - ddof), np.nan)
@@ -60,7 +64,9 @@ def _variance(x: Tensor, axis: Axes, ddof: float) -> Tensor:
 @partly_overrides(np.nanmean)
 def nanmean(x: Any, /, axis: Axes = None, *others: Any, keepdims: bool = False, **options: Any) -> Tensor | Declined:
     """Return the mean of the elements that are not NaN. The other arguments are those of `mean`."""
-    return _finished(_mean(x, axis)[0], axis, keepdims) if _is_usual(x, others, options) else DECLINED
+    if not _is_usual(x, others, options):
+        return DECLINED
+    return _finished(_mean(x, axis)[0], axis, keepdims) if x.dtype.kind == "f" else x.mean(axis, keepdims=keepdims)
 
 
 @partly_overrides(np.nanvar)
@@ -82,7 +88,9 @@ def nanstd(
 
 
 def _unless_all_nan(extreme: Tensor, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
-    return _finished(where((x == x).any(axis, keepdims=True), extreme, np.nan), axis, keepdims)
+    if x.dtype.kind == "f":
+        extreme = where((x == x).any(axis, keepdims=True), extreme, np.nan)
+    return _finished(extreme, axis, keepdims)
 
 
 @partly_overrides(np.nanmax)

@@ -23,6 +23,7 @@ from bench.fuzz.verdicts import OPEN, Margin
 
 ERRORS = (np.exceptions.AxisError, OverflowError, ZeroDivisionError, IndexError, TypeError, ValueError)
 HOT_RUNS = 250  # enough for a pass to change tiers
+MAX_GROWTH = 50  # of an operand whose size follows from the data; the outer product of a larger one might not fit
 
 
 class Mismatch(Exception):
@@ -55,6 +56,7 @@ class Statement:
     output: str  # the variable that it binds or writes to
     used: set[str]
     odd: bool
+    sizes: dict[str, int]  # of its operands, as they were when it was drawn
 
     @functools.cached_property
     def code(self) -> CodeType:
@@ -82,6 +84,7 @@ def _is_known_to_differ(text: str, main: Any) -> bool:
         ("logical" in text and "(2**63)" in text)  # NumPy overflows, though it needs only the truth of the number
         or (".at(" in text and not main.flags.writeable)  # NumPy writes all the same
         or ("clip(" in text and main.dtype.kind == "V")  # NumPy has no loop for bfloat16, and widens it
+        or ("descending" in text and main.dtype.kind == "V")  # nor does it sort that downwards
         or re.search(r"reshape\((\w+, )?None|tri\(\w+, -1|tri\(-1", text)  # NumPy takes these by accident
     )
 
@@ -138,7 +141,8 @@ class Program:
             except Unfit:
                 continue
             output = holes.main if call.writes else f"v{len(self.statements)}"
-            statement = Statement(call, text if call.writes else f"{output} = {text}", output, holes.used, holes.odd)
+            line, sizes = text if call.writes else f"{output} = {text}", {n: np.size(variables[n]) for n in holes.used}
+            statement = Statement(call, line, output, holes.used, holes.odd, sizes)
             if call.writes and not isinstance(variables[output], np.ndarray):
                 continue
             if _is_known_to_differ(text, arrays[holes.main]):
@@ -181,6 +185,8 @@ class Program:
         """Run up to the first error or margin. Return the count of statements, that ending, and what they left."""
         variables, memories = self._variables(placement)
         for position, statement in enumerate(self.statements[:limit]):
+            if any(np.size(variables[name]) > MAX_GROWTH * (size + 8) for name, size in statement.sizes.items()):
+                return position, None, variables, memories
             try:
                 allowed = statement.run(variables)
             except Exception as error:

@@ -60,13 +60,18 @@ def __array_namespace__(self: Tensor, /, *, api_version: str | None = None) -> M
     return mshadowpy
 
 
+def _stand_in(x: Any) -> Any:
+    return np.ndarray(x.shape, x.dtype, bytes(x.itemsize), 0, (0,) * x.ndim) if isinstance(x, Tensor) else x
+
+
 def _without_elements(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Return a function that reads only shapes and dtypes, as one that gives it stand-ins for tensors."""
+    """Return a function that reads only its first argument's shape, as one that gives it a stand-in for that."""
 
-    def stand_in(x: Any) -> Any:
-        return np.ndarray(x.shape, x.dtype, bytes(x.itemsize), 0, (0,) * x.ndim) if isinstance(x, Tensor) else x
+    def override(x: Any, *others: Any, **keywords: Any) -> Any:
+        numbers = [each.tolist() if isinstance(each, Tensor) else each for each in others]
+        return function(_stand_in(x), *numbers, **keywords)
 
-    return lambda *arguments, **keywords: function(*map(stand_in, arguments), **keywords)
+    return override
 
 
 add_method("__array_namespace__", __array_namespace__)
@@ -75,9 +80,10 @@ OVERRIDES.update(
         np.shape: attrgetter("shape"),
         np.ndim: attrgetter("ndim"),
         np.size: lambda x, axis=None: x.size if axis is None else _without_elements(np.size)(x, axis),
+        np.common_type: lambda *arrays: np.common_type(*map(_stand_in, arrays)),
         np.iscomplexobj: lambda x: x.dtype.kind == "c",
         np.isrealobj: lambda x: x.dtype.kind != "c",
     }
 )
-for _function in (np.common_type, np.tril_indices_from, np.triu_indices_from, np.diag_indices_from):
+for _function in (np.tril_indices_from, np.triu_indices_from, np.diag_indices_from):
     OVERRIDES[_function] = _without_elements(_function)

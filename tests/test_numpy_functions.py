@@ -67,7 +67,8 @@ OTHERS = [
     "np.trapezoid(a, v[:3])", "np.trapezoid(a, axis=2)", "np.convolve(v, [])", "np.correlate(a, v)",
     "np.ones_like(c.transpose(1, 2, 0), shape=(2, 3, 4))", "np.ones_like(a.T, shape=(2, 3, 4))",
     "np.ones_like(a.T, order='A', shape=(2, 3, 4))", "np.ones_like(a.T[::2], shape=(2, 3))",
-    "np.ones_like(a, order='X', shape=3)",
+    "np.ones_like(a, order='X', shape=3)", "np.size(a, (v == v).sum() // 4)",
+    "np.tril_indices_from(a, (v == v).sum() // 4)[1].tolist()",
 ]  # fmt: skip
 # These add in another order than NumPy does, so they are compared on whole numbers.
 SUMS = [

@@ -202,7 +202,7 @@ def _numbers(item: dict[str, Any], key: str, dtype: DType) -> Array:
         rounded = exact.astype(dtype, copy=False)
         overflows = np.flatnonzero(np.isinf(rounded) & np.isfinite(exact))
     if overflows.size:
-        index = overflows[0]
+        index = int(overflows[0])
         raise ValueError(f"expected a value that fits {dtype} in {key!r} at index {index}, found {exact[index]}")
     return rounded
 

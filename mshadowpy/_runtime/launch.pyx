@@ -287,7 +287,10 @@ cdef bint packs_repeat(const Job* job, Program program) noexcept:
 cdef void set_up(Job* job, Program program, Py_ssize_t rows, Py_ssize_t cols, int threads, double work_ns) noexcept:
     cdef const Geometry* geometry = job.geometry
     job.setup.threads = threads
-    job.setup.stream = <double>geometry.outer.length * rows * cols * program.streamed_bytes >= STREAMED_BYTES
+    cdef double points = <double>geometry.outer.length * rows * cols
+    # A result that is made from little else does stay in the cache, for its reader and for the next of its size.
+    cdef bint stays = not geometry.reduced and points * program.touched_bytes < 3 * STREAMED_BYTES
+    job.setup.stream = points * program.streamed_bytes >= STREAMED_BYTES and not stays
     job.setup.outer_first = geometry.outer.count and (geometry.interleaved or packs_repeat(job, program))
     job.setup.tiling.rows = rows
     job.setup.tiling.cols = cols

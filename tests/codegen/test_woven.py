@@ -33,7 +33,7 @@ def test_points_agree_with_numpy(tier, dtype, row, source):
     assert_like_numpy(source, **{name: rng.integers(1, 99, shape).astype(dtype) for name, shape in shapes.items()})
 
 
-@pytest.mark.parametrize("count", [12, 17, 100_003, 800_001])
+@pytest.mark.parametrize("count", [12, 17, 100_003, 1_200_001])
 def test_unit_vectors_have_the_bits_of_a_sum_in_order(engine, count):
     array = random_array(np.random.default_rng(0), (count, 3), "f4")
     array[0] = -0.0

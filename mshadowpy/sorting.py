@@ -46,10 +46,11 @@ _argsort: GivesTensor = through_numpy(np.argsort, Tensor.argsort)
 
 
 def _in_falling_order(function: Callable[..., Any], x: Any, axis: int | None, kind: Any) -> Any:
-    """NumPy sorts bfloat16 only upwards."""
+    """NumPy sorts bfloat16 only upwards, and takes no `kind` downwards. It knows a kind by its first letter."""
+    function((), kind=kind)  # which raises for a bad one
     array = np.asarray(x)
     keys = array.astype(np.float32) if array.dtype.name == "bfloat16" else array
-    result = function(keys, axis, stable=kind in ("stable", "mergesort"), descending=True)
+    result = function(keys, axis, stable=kind is not None and kind[0] in "smSM", descending=True)
     return result.astype(array.dtype, copy=False) if function is np.sort else result
 
 

@@ -52,6 +52,13 @@ def test_a_descending_sort_keeps_ties_in_order():
     assert_same(ms.argsort(halves, descending=True), [2, 0, 1])
 
 
+def test_a_descending_sort_reads_its_kind_as_a_rising_one_does():
+    keys = np.arange(1000) % 3
+    assert_same(ms.argsort(keys, kind="Stable", descending=True), np.argsort(-keys, kind="stable"))
+    with pytest.raises(ValueError, match="sort kind"):
+        ms.sort(keys, kind="nonsense", descending=True)
+
+
 def test_running_sums_can_start_with_the_identity():
     t = ms.asarray([[1, 2], [3, 4]], ms.int8)
     assert_same(ms.cumulative_sum(t, axis=1, include_initial=True), [[0, 1, 3], [0, 3, 7]])

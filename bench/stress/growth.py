@@ -2,13 +2,16 @@
 
 import gc
 import itertools
+import os
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import mshadowpy as ms
 from bench import machine
+from mshadowpy._runtime import plans
 
 MIB = 1 << 20
 LEVEL_BYTES = 8 * MIB  # the bounded cache of recipes fills slowly, and takes about half of this
@@ -20,9 +23,17 @@ def resident_bytes(field: str = "VmRSS") -> int:
     return int(machine.proc_field("/proc/self/status", field).split()[0]) << 10
 
 
+def _page_in_llvm() -> None:
+    """Its code becomes resident with the first kernel that is not on disk, which a thread may compile at any time."""
+    with mock.patch.dict(os.environ, MSHADOWPY_CACHE_DIR=""):
+        plans.force_tier("compiler")
+        ms.exp(ms.ones((9, 9)).eval()).sum(0).eval()
+        plans.force_tier(None)
+
+
 def _rise(step: Callable[[int], object], warm: int, count: int) -> int:
     """The growth of the process over `count` steps, after `warm` others have filled the caches."""
-    ms.exp(ms.ones(1)).eval()  # loads LLVM, which the background might otherwise do while the steps are measured
+    _page_in_llvm()
     for number in range(warm):
         step(number)
     before = resident_bytes()

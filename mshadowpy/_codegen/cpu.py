@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mshadowpy._codegen import values
-from mshadowpy._codegen.control import Carried, loop
+from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
 from mshadowpy._codegen.memory import (
     FAR_BYTES,
@@ -20,6 +20,7 @@ from mshadowpy._codegen.memory import (
     LOOKAHEAD,
     MAX_STRIDED_LANES,
     NEAR_BYTES,
+    InMemory,
     Lanes,
     Place,
     prefetch,
@@ -43,6 +44,7 @@ SCALAR_REGISTERS = 5  # of the 16 of AVX2; further scalars are read from memory 
 # lines. Each shifted load keeps two registers.
 STENCIL_LOADS, TRAILING_LOADS, MAX_SHIFTED_LOADS = 4, 2, 9
 SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
+MAIN_ROUNDS = 2  # a row with fewer rounds of the main loop is done sooner without it
 
 
 class Sweep(NamedTuple):
@@ -79,10 +81,12 @@ class _Kernel:
         self.plan = plan
         self.target = target
         self.entry: list[str] = []
+        self.latest: Emitter | None = None  # whose work outside its loop the next sweep of the same row shares
         self.folds = [position for position, value in enumerate(plan.values) if value.op == "reduce"]
         self.stores = [(position, value) for position, value in enumerate(plan.values) if value.op == "store"]
         self.cost = sum(value.cost for value in plan.values if value.varies & COLS)
         self.width, self.tail_width = self.choose_widths()
+        self.reloads = target.vector_bytes == 32 and self.is_one_chain()
         self.reread = self.choose_reread()
         self.by_lines = self.choose_by_lines()
 
@@ -94,8 +98,7 @@ class _Kernel:
         native = self.target.vector_bytes // max(sizes)
         streams = sum(value.op in ("load", "store") for value in varying)
         heavy = self.cost > HEAVY_COST or streams >= MANY_STREAMS
-        chained = max(sizes) <= 4 and self.is_one_chain()  # the constants of wider functions leave too few registers
-        width = native * (HEAVY_UNROLL if heavy else CHAIN_UNROLL if chained else LIGHT_UNROLL)
+        width = native * (HEAVY_UNROLL if heavy else CHAIN_UNROLL if self.is_one_chain() else LIGHT_UNROLL)
         if any(self.is_scattered_gather(value) for value in varying):
             width = min(2 * native, MAX_STRIDED_LANES)
             native = width // 2 if plan.large else width  # only a main loop streams
@@ -110,13 +113,21 @@ class _Kernel:
         return min(width, 64), min(width, 64)
 
     def is_one_chain(self) -> bool:
-        """Say whether nearly every operation needs the one before, and there are 32 registers to hide that with."""
+        """Say whether nearly every operation needs the one before, and there are registers to hide that with.
+
+        The 16 of AVX2 suffice for plain arithmetic, if its operand stays in memory.
+        """
         waits: list[int] = []
         for value in self.plan.values:
             waits.append(max((waits[at] for at in value.operands), default=0) + value.cost * bool(value.varies & COLS))
-        loads = sum(value.op == "load" and bool(value.varies & COLS) for value in self.plan.values)
-        fits = self.target.vector_bytes == LINE_BYTES and not self.folds and loads == 1 and self.cost in CHAIN_COSTS
-        return fits and 8 * max(waits) >= 7 * self.cost
+        varying = [value for value in self.plan.values if value.varies & COLS]
+        if self.target.vector_bytes == LINE_BYTES:  # the constants of wider functions leave too few even of 32
+            fits = all(values.working_bytes(value) <= 4 for value in varying)
+        else:
+            plain = all(value.cost <= 1 and value.step == Step.UNIT for value in varying)
+            fits = self.target.vector_bytes == 32 and plain and len(self.stores) == 1
+        fits = fits and not self.folds and sum(value.op == "load" for value in varying) == 1
+        return fits and self.cost in CHAIN_COSTS and 8 * max(waits) >= 7 * self.cost
 
     def choose_reread(self) -> set[int]:
         """Return the arguments of the scalars that get no register. Those from which others are derived keep theirs."""
@@ -187,6 +198,8 @@ class _Kernel:
             if value.looks_ahead and lanes.count is None:
                 tile_bytes = emitter.instruction(f"mul i64 %rows, %row{value.argument}", 0)
                 emitter.sections[place.depth].extend(lanes.prefetches(place, tile_bytes))
+            if self.reloads and lanes.width > self.tail_width:
+                return InMemory(lanes, place)
             if value.argument not in lanes.lines:
                 return lanes.load(place)
             vector, lanes.lines[value.argument] = lanes.load_by_lines(place, lanes.lines[value.argument])
@@ -275,34 +288,42 @@ class _Kernel:
         """Return the lanes at one position of a loop over columns."""
         emitter = Emitter(self.module, sweep.width, sections, vector_masks=not self.target.has("avx512bw"))
         depth = self.depth(COLS)
+        if self.latest is not None:
+            emitter.inherit(self.latest, 2 if self.latest.sections[1] is sections[1] else 1)
+        self.latest = emitter
 
         def least(a: str, b: object) -> str:
             return emitter.instruction(self.module.call("llvm.smin.i64", "i64", ("i64", a), ("i64", str(b))), depth)
 
+        fixed = 0 if sweep.end == "%cols" else depth
         count = least(emitter.instruction(f"sub i64 {sweep.end}, {col}", depth), sweep.width) if sweep.masked else None
         if sweep.overlaps:
-            col = least(col, emitter.instruction(f"sub i64 {sweep.end}, {sweep.width}", depth))
+            col = least(col, emitter.instruction(f"sub i64 {sweep.end}, {sweep.width}", fixed))
         return Lanes(emitter, self.target, col, depth, count, sweep.followed)
 
-    def columns(
-        self, first: str, end: str, totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
-    ) -> tuple[list[str], list[Carried]]:
-        """Return the loops over a range of columns: by several vectors, by one, and by what is left of one.
-
-        They carry the `totals` of folds. In a kernel that has none, those are the first loop's cache lines.
-        """
+    def sweeps(self, end: str) -> list[Sweep]:
+        """Return the loops over columns: by several vectors, by one, and by what is left of one."""
         followed = self.plan.reduced != COLS and self.width > self.tail_width and self.gains_from_lookahead()
         sweeps = [] if self.brief else [Sweep(self.width, end, False, False, followed)]
         if sweeps and self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
             # A last vector that starts early does some columns twice, which only an in-place write minds.
             overlaps = not any(store.aliased for _, store in self.stores)
             sweeps = [*sweeps[: self.width > self.tail_width], Sweep(self.tail_width, end, False, overlaps)]
+        return [*sweeps, Sweep(self.tail_width, end, True, False)]
+
+    def columns(
+        self, first: str, sweeps: list[Sweep], totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
+    ) -> tuple[list[str], list[Carried]]:
+        """Return the lines of some sweeps, each of which goes on from the one before.
+
+        They carry the `totals` of folds. In a kernel that has none, those are the first loop's cache lines.
+        """
         lines: list[str] = []
-        for sweep in [*sweeps, Sweep(self.tail_width, end, True, False)]:
-            emit = partial(Emitter(self.module, 1, [lines]).instruction, depth=0)
-            limit = end if sweep.masked else emit(f"sub i64 {end}, {sweep.width - 1 + LOOKAHEAD * sweep.followed}")
-            if sweep.overlaps:
-                limit = emit(f"select i1 {emit(f'icmp sgt i64 {limit}, 0')}, i64 {end}, i64 0")
+        for sweep in sweeps:
+            limit = sweep.end
+            if not sweep.masked and not sweep.overlaps:
+                emit = Emitter(self.module, 1, [self.entry if limit == "%cols" else lines]).instruction
+                limit = emit(f"sub i64 {limit}, {sweep.width - 1 + LOOKAHEAD * sweep.followed}", 0)
             inner, first, totals = loop(self.module, first, limit, sweep.width, totals, partial(body, sweep))
             totals = totals[: len(self.folds)]
             lines += inner
@@ -325,7 +346,7 @@ class _Kernel:
         emitter = Emitter(self.module, self.width, [head])
         bounds = ("i64", emitter.instruction(f"add i64 {first}, {CHAIN * self.width}", 0)), ("i64", "%cols")
         end = emitter.instruction(self.module.call("llvm.umin.i64", "i64", *bounds), 0)
-        lines, subtotals = self.columns(first, end, self.identities(self.width), partial(self.in_row, per_row, row))
+        lines, subtotals = self.columns(first, self.sweeps(end), self.identities(self.width), partial(self.in_row, per_row, row))
         head += lines
         pairs = zip(
             self.running(emitter, totals, 0), self.running(emitter, [c.name for c in subtotals], 0), strict=True
@@ -347,14 +368,16 @@ class _Kernel:
             name = emitter.spread(values.combine(value, *halves))
         return Register(emitter, value.dtype, name, 0, False)
 
-    def row(self, row: str, _: list[str]) -> tuple[list[str], list[str]]:
+    def map_row(self, sweeps: list[Sweep], row: str, _: list[str]) -> tuple[list[str], list[str]]:
         per_row: list[str] = []
-        if not self.folds:
-            lanes = self.start_vector([self.entry, per_row, []], Sweep(self.width, "%cols", False, False), "0")
-            places = [self.place(value, lanes.emitter, row) for value in self.by_lines]
-            starts = [Carried(LINE_TYPE, lanes.first_line(place)) for place in places]
-            lines, _totals = self.columns("0", "%cols", starts, partial(self.in_row, per_row, row))
-            return per_row + lines, []
+        lanes = self.start_vector([self.entry, per_row, []], Sweep(self.width, "%cols", False, False), "0")
+        places = [self.place(value, lanes.emitter, row) for value in self.by_lines if sweeps[0].followed]
+        starts = [Carried(LINE_TYPE, lanes.first_line(place)) for place in places]
+        lines, _totals = self.columns("0", sweeps, starts, partial(self.in_row, per_row, row))
+        return per_row + lines, []
+
+    def fold_row(self, row: str, _: list[str]) -> tuple[list[str], list[str]]:
+        per_row: list[str] = []
         starts = self.identities(self.width)
         lines, _col, totals = loop(
             self.module, "0", "%cols", CHAIN * self.width, starts, partial(self.chunk, per_row, row)
@@ -386,11 +409,27 @@ class _Kernel:
                 lanes.store(results[position], self.place(store, lanes.emitter, "0"))
         return per_col, []
 
-    def body(self) -> list[str]:
+    def over_tile(self, sweeps: list[Sweep]) -> list[str]:
         if self.plan.reduced == ROWS:
-            lines = self.columns("0", "%cols", [], self.down_rows)[0]
+            return self.columns("0", sweeps, [], self.down_rows)[0]
+        return loop(self.module, "0", "%rows", 1, [], partial(self.map_row, sweeps))[0]
+
+    def if_fewer(self, cols: int, lines: list[str], otherwise: list[str]) -> list[str]:
+        fewer = Emitter(self.module, 1, [self.entry]).instruction(f"icmp slt i64 %cols, {cols}", 0)
+        return branch(self.module, fewer, lines, otherwise)
+
+    def body(self) -> list[str]:
+        *whole, masked = self.sweeps("%cols")
+        if self.plan.reduced == COLS:
+            lines = loop(self.module, "0", "%rows", 1, [], self.fold_row)[0]
+        elif whole and whole[-1].overlaps:
+            # Each length of row gets only the loops that it needs: passing the others takes as long as a short row.
+            lines = self.over_tile(whole)
+            if len(whole) > 1 and not self.folds and any(value.varies & ROWS for value in self.plan.values):
+                lines = self.if_fewer(MAIN_ROUNDS * self.width, self.over_tile(whole[1:]), lines)
+            lines = self.if_fewer(self.tail_width, self.over_tile([masked]), lines)
         else:
-            lines = loop(self.module, "0", "%rows", 1, [], self.row)[0]
+            lines = self.over_tile([*whole, masked])
         return self.entry + lines
 
 

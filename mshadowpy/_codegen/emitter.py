@@ -85,15 +85,19 @@ class Emitter(Builder):
         self.width = width
         self.sections = sections
         self.active: Register | None = None  # which lanes hold elements, where not all do
-        self._emitted: dict[str, str] = {}
+        self._emitted: dict[str, tuple[str, int]] = {}  # by text: the name and the depth
+
+    def inherit(self, other: Emitter, depth: int) -> None:
+        """Share what another emitter has put in the sections before `depth`, which are this one's too."""
+        self._emitted = {text: known for text, known in other._emitted.items() if known[1] < depth}
 
     def instruction(self, text: str, depth: int) -> str:
         """Add an instruction that has no side effect, unless it is there already, and return its name."""
-        name = self._emitted.get(text)
-        if name is None:
-            name = self._emitted[text] = "%" + self.module.name()
-            self.sections[depth].append(f"{name} = {text}")
-        return name
+        known = self._emitted.get(text)
+        if known is None:
+            known = self._emitted[text] = "%" + self.module.name(), depth
+            self.sections[depth].append(f"{known[0]} = {text}")
+        return known[0]
 
     def register(self, text: str, dtype: DType, depth: int, uniform: bool = False) -> Register:
         """Add an instruction, and return its result as a value."""

@@ -348,3 +348,22 @@ class Lanes:
         streamed = lines.pop()
         self.store(value, place)
         self.if_streaming([streamed], [lines.pop()], place.depth)
+
+
+class InMemory(Register):
+    """A whole vector of consecutive elements that is loaded again for each use, and so holds no register."""
+
+    __slots__ = ("_address",)
+
+    def __init__(self, lanes: Lanes, place: Place) -> None:
+        Value.__init__(self, lanes.emitter, place.dtype, False)
+        self.depth, self.logic, self._address = place.depth, None, lanes._first(place)
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        """The name of a new load, which is volatile so that LLVM does not share it."""
+        emitter = self.builder
+        assert isinstance(emitter, Emitter)
+        name, kind = "%" + emitter.module.name(), vector_type(self.dtype, emitter.width)
+        emitter.sections[self.depth].append(f"{name} = load volatile {kind}, ptr {self._address}, align 1")
+        return name

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mshadowpy._codegen import values
+from mshadowpy._codegen.constants import Constants
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
 from mshadowpy._codegen.memory import (
@@ -81,6 +82,7 @@ class _Kernel:
         self.plan = plan
         self.target = target
         self.entry: list[str] = []
+        self.constants = Constants(module)
         self.latest: Emitter | None = None  # whose work outside its loop the next sweep of the same row shares
         self.folds = [position for position, value in enumerate(plan.values) if value.op == "reduce"]
         self.stores = [(position, value) for position, value in enumerate(plan.values) if value.op == "store"]
@@ -98,6 +100,8 @@ class _Kernel:
         native = self.target.vector_bytes // max(sizes)
         streams = sum(value.op in ("load", "store") for value in varying)
         heavy = self.cost > HEAVY_COST or streams >= MANY_STREAMS
+        if self.target.vector_bytes == 32 and self.cost > SHORT_ROW_COST:
+            heavy = False  # math functions wait on themselves for longer than spills take
         width = native * (HEAVY_UNROLL if heavy else CHAIN_UNROLL if self.is_one_chain() else LIGHT_UNROLL)
         if any(self.is_scattered_gather(value) for value in varying):
             width = min(2 * native, MAX_STRIDED_LANES)
@@ -291,6 +295,8 @@ class _Kernel:
         if self.latest is not None:
             emitter.inherit(self.latest, 2 if self.latest.sections[1] is sections[1] else 1)
         self.latest = emitter
+        if self.target.vector_bytes == 32 and sweep.width > self.tail_width:
+            emitter.constants = self.constants
 
         def least(a: str, b: object) -> str:
             return emitter.instruction(self.module.call("llvm.smin.i64", "i64", ("i64", a), ("i64", str(b))), depth)
@@ -430,7 +436,7 @@ class _Kernel:
             lines = self.if_fewer(self.tail_width, self.over_tile([masked]), lines)
         else:
             lines = self.over_tile([*whole, masked])
-        return self.entry + lines
+        return self.constants.definition() + self.entry + lines
 
 
 def define_kernel(module: Module, symbol: str, plan: Pass, target: Target, brief: bool = False) -> None:

@@ -10,6 +10,7 @@ from typing import cast
 
 import numpy as np
 
+from mshadowpy._codegen.constants import Constants
 from mshadowpy._codegen.module import Module
 from mshadowpy._ops.builder import Builder, DType, Primitive, Value, Values
 
@@ -84,6 +85,7 @@ class Emitter(Builder):
         self.vector_masks = vector_masks  # the target has no registers for bools
         self.width = width
         self.sections = sections
+        self.constants: Constants | None = None
         self.active: Register | None = None  # which lanes hold elements, where not all do
         self._emitted: dict[str, tuple[str, int]] = {}  # by text: the name and the depth
 
@@ -121,7 +123,16 @@ class Emitter(Builder):
         depth = max(register.depth for register in registers)
         if all(register.uniform for register in registers):
             return [register.name for register in registers], 1, depth, True
-        return [self.spread(register) for register in registers], self.width, depth, False
+        return [self.spread(self._fetch(register, depth)) for register in registers], self.width, depth, False
+
+    def _fetch(self, value: Register, depth: int) -> Register:
+        """Load a constant where the innermost loop uses it, if they are kept in memory. Zeros cost no register."""
+        if self.constants is None or depth < len(self.sections) - 1 or not value.uniform:
+            return value
+        if value.dtype not in (np.float32, np.float64) or value.name[0] == "%" or not int(value.name, 16) % 2**63:
+            return value
+        address = self.instruction(self.constants.address(value.name, value.dtype.itemsize), depth)
+        return self.register(f"load {element_type(value.dtype)}, ptr {address}", value.dtype, depth, uniform=True)
 
     def constant(self, number: float, dtype: DType) -> Value:
         return Register(self, dtype, _literal(number, dtype), 0, True)

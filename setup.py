@@ -25,7 +25,8 @@ else:
 SCALAR_FLAGS = ["-fno-tree-slp-vectorize", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 SCALAR_FLAGS += ["-O2", "-fomit-frame-pointer", "-falign-functions=64"]  # 4% on a thousand elements
 SCALAR_MODULES = ("_graph/*", "_plan/*", "_tensor/*", "_storage/*", "executor.pyx", "launch.pyx", "recipes.pyx")
-LOOPING_MODULES = ("bisection", "gather", "masks", "scans", "scatter")  # of those, the ones that go over elements
+# Of those, the ones that go over elements.
+LOOPING_MODULES = ("bisection", "gather", "masks", "nonzero", "scans", "scatter", "tallies")
 
 DIRECTIVES = {
     "language_level": 3,

@@ -5,6 +5,7 @@ lazy from ml_dtypes import bfloat16 as bfloat16
 
 from mshadowpy import (
     _integrations,
+    counting,
     creation,
     differences,
     dlpack,
@@ -28,6 +29,7 @@ from mshadowpy._tensor.container import TensorContainer
 from mshadowpy._tensor.evaluate import evaluate as eval
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy._tensor.write import assign
+from mshadowpy.counting import *  # noqa: F403
 from mshadowpy.creation import *  # noqa: F403
 from mshadowpy.differences import *  # noqa: F403
 from mshadowpy.dlpack import *  # noqa: F403
@@ -60,6 +62,7 @@ __all__ = [
     "empty_cache", "eval", "explain", "fuse", "get_num_threads", "inf", "load", "load_metadata", "memory_info", "nan",
     "newaxis", "pi", "save", "set_num_threads", "synchronize",
 ]  # fmt: skip
+__all__ += counting.__all__
 __all__ += creation.__all__
 __all__ += differences.__all__
 __all__ += dlpack.__all__

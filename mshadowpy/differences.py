@@ -52,6 +52,7 @@ def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any
 def gradient(f: Any, /, *spacing: Any, axis: Any = None, edge_order: int = 1) -> Any:
     """Return central differences, one-sided at the ends, along each axis: a tensor for one, or else a tuple."""
     f = asarray(f)
+    f = f.astype(np.float64) if f.dtype.kind in "iu" else f
     axes = normalize_axis_tuple(range(f.ndim) if axis is None else axis, f.ndim)
     steps = spacing * len(axes) if len(spacing) == 1 else spacing or (1.0,) * len(axes)
     even = len(steps) == len(axes) and all(isinstance(step, int | float) for step in steps)

@@ -25,9 +25,8 @@ from numpy import (
 lazy import ml_dtypes
 
 from mshadowpy._delegation import overrides
-from mshadowpy._tensor.fallback import undispatched
 from mshadowpy._tensor.tensor import Tensor
-from mshadowpy._tensor.trifles import result_type
+from mshadowpy._tensor.trifles import can_cast, result_type
 
 __all__ = [
     "bool", "can_cast", "clongdouble", "complex64", "complex128", "finfo", "float16", "float32", "float64", "iinfo",
@@ -35,7 +34,7 @@ __all__ = [
 ]  # fmt: skip
 
 overrides(np.result_type)(result_type)
-_can_cast = undispatched(np.can_cast)
+overrides(np.can_cast)(can_cast)
 _ARRAYS = (Tensor, np.ndarray)
 
 
@@ -46,12 +45,6 @@ def _dtype_of(x: Any) -> Any:
 def _is_bfloat16(dtype: Any) -> builtins.bool:
     """By name, so that ml_dtypes is imported only by programs that use it."""
     return getattr(getattr(dtype, "type", dtype), "__name__", None) == "bfloat16"
-
-
-@overrides(np.can_cast)
-def can_cast(from_: Any, /, to: Any, casting: Any = "safe") -> builtins.bool:
-    """Say whether a dtype, or that of a tensor, can be cast to another under a rule."""
-    return _can_cast(_dtype_of(from_), _dtype_of(to), casting)
 
 
 def finfo(type: Any, /) -> np.finfo[Any]:

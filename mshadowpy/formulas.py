@@ -133,7 +133,7 @@ def array_equal(a1: Any, /, a2: Any, equal_nan: bool = False) -> bool | Declined
 @partly_overrides(np.sinc)
 def sinc(x: Any, /) -> Tensor | Declined:
     """Return `sin(pi * x) / (pi * x)`, which is 1 at 0."""
-    if not is_real_float(x) or not x.ndim:
+    if not isinstance(x, Tensor) or not (x.dtype.kind in "biu" or is_real_float(x)) or not x.ndim:
         return DECLINED
     radians = np.pi * x
     return where(radians == 0, 1, sin(radians) / radians)

@@ -14,6 +14,8 @@ def _of_elements(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor | Dec
     """Return the norm of the elements over axes, taken as one vector, if it is one of those that fuse."""
     if x.dtype.kind in "biu":
         x = x.astype(np.float64)
+    if x.dtype.char in "FD" and ord == 2 and x.size and x.ndim:
+        return _sqrt((x.real * x.real + x.imag * x.imag).sum(axis, keepdims=keepdims))
     if not is_real_float(x) or not x.size or not x.ndim:
         return DECLINED
     if ord == 2:

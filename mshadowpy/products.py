@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,9 +43,21 @@ def _crossed(a: Tensor, b: Any, *others: Any, **options: Any) -> Tensor | Declin
     return stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], -1).astype(a.dtype, "C", copy=False)
 
 
+@templated(2)
+def _blocks(a: Tensor, b: Tensor) -> Tensor:
+    ndim = max(a.ndim, b.ndim)
+    a, b = (x[(None,) * (ndim - x.ndim)] for x in (a, b))
+    products: Tensor = a[(slice(None), None) * ndim] * b[(None, slice(None)) * ndim]
+    return products.reshape([*map(operator.mul, a.shape, b.shape)])
+
+
+def _kronecker(a: Tensor, /, b: Any) -> Tensor | Declined:
+    return _blocks(a, b) if isinstance(b, Tensor) and a.ndim and b.ndim else DECLINED
+
+
 cross: GivesTensor = through_numpy(np.cross, _crossed)
 inner: GivesTensor = through_numpy(np.inner, inner_of)
-kron: GivesTensor = through_numpy(np.kron)
+kron: GivesTensor = through_numpy(np.kron, _kronecker)
 trace: GivesTensor = through_numpy(np.trace, Tensor.trace)
 vdot: GivesTensor = through_numpy(np.vdot, vdot_of)
 

@@ -7,24 +7,22 @@ import numpy as np
 
 from mshadowpy._delegation import GivesTensor, GivesTensors, call_for_tensor, partly_overrides, through_numpy
 from mshadowpy._tensor import bisection
+from mshadowpy._tensor.nonzero import argwhere_of, flatnonzero_of, nonzero_of
 from mshadowpy._tensor.tensor import Tensor, add_method
 
 __all__ = [
-    "argpartition", "argsort", "argwhere", "bincount", "digitize", "flatnonzero", "histogram", "interp", "isin",
-    "median", "nonzero", "partition", "percentile", "quantile", "searchsorted", "sort", "unique", "unique_all",
-    "unique_counts", "unique_inverse", "unique_values",
+    "argpartition", "argsort", "argwhere", "digitize", "flatnonzero", "interp", "median", "nonzero", "partition",
+    "percentile", "quantile", "searchsorted", "sort", "unique", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values",
 ]  # fmt: skip
 
 argpartition: GivesTensor = through_numpy(np.argpartition, Tensor.argpartition)
-argwhere: GivesTensor = through_numpy(np.argwhere)
-bincount: GivesTensor = through_numpy(np.bincount)
+argwhere: GivesTensor = through_numpy(np.argwhere, argwhere_of)
 digitize: GivesTensor = partly_overrides(np.digitize)(bisection.digitize)
-flatnonzero: GivesTensor = through_numpy(np.flatnonzero)
-histogram: GivesTensors = through_numpy(np.histogram)
+flatnonzero: GivesTensor = through_numpy(np.flatnonzero, flatnonzero_of)
 interp: GivesTensor = partly_overrides(np.interp)(bisection.interp)
-isin: GivesTensor = through_numpy(np.isin)
 median: GivesTensor = through_numpy(np.median)
-nonzero: GivesTensors = through_numpy(np.nonzero, Tensor.nonzero)
+nonzero: GivesTensors = through_numpy(np.nonzero, nonzero_of)
 partition: GivesTensor = through_numpy(np.partition)
 percentile: GivesTensor = through_numpy(np.percentile)
 quantile: GivesTensor = through_numpy(np.quantile)

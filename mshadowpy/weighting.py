@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from mshadowpy._delegation import DECLINED, Declined, as_operand, is_real_float, partly_overrides
+from mshadowpy._delegation import (
+    DECLINED,
+    Declined,
+    GivesTensor,
+    as_operand,
+    is_real_float,
+    partly_overrides,
+    through_numpy,
+)
 from mshadowpy._storage.device import is_host
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.differences import diff, span
@@ -34,6 +42,7 @@ def average(
     if weights is None:
         return x.mean(axis, keepdims=keepdims)
     given = as_operand(weights)
+    x = x.astype(np.float64) if x.dtype.kind in "biu" else x
     if given is None or not is_real_float(x) or given.dtype.kind not in "biuf":
         return DECLINED
     if given.shape != x.shape:
@@ -50,7 +59,9 @@ def average(
 @partly_overrides(np.trapezoid)
 def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Tensor | Declined:
     """Return the integral along an axis by the trapezoidal rule, at the points `x` or in steps of `dx`."""
-    if not is_real_float(y) or type(axis) is not int or not -y.ndim <= axis < y.ndim:
+    if not isinstance(y, Tensor) or not (y.dtype.kind in "iu" or is_real_float(y)):
+        return DECLINED
+    if type(axis) is not int or not -y.ndim <= axis < y.ndim:
         return DECLINED
     if x is None and isinstance(dx, int | float):
         steps: float | Tensor = dx
@@ -63,8 +74,8 @@ def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Tensor
     return area
 
 
-def _filtered(signal: Any, taps: Any, mode: Any, step: int) -> Tensor | Declined:
-    if not is_real_float(signal) or signal.ndim != 1 or signal.size < MIN_FILTERED or not is_host(signal.device):
+def _filtered(signal: Tensor, taps: Any, mode: Any, step: int) -> Tensor | Declined:
+    if signal.ndim != 1 or not is_real_float(signal) or not is_host(signal.device):
         return DECLINED
     weights = as_operand(taps)
     if weights is None or weights.ndim != 1 or not 0 < weights.size <= MAX_TAPS or weights.dtype.kind not in "biuf":
@@ -78,13 +89,13 @@ def _filtered(signal: Any, taps: Any, mode: Any, step: int) -> Tensor | Declined
     return filtered
 
 
-@partly_overrides(np.correlate)
-def correlate(a: Any, /, v: Any, mode: str = "valid") -> Tensor | Declined:
-    """Return the sums of products of a vector with `v`, as that slides along it."""
-    return _filtered(a, v, mode, 1)
+def _correlated(a: Tensor, /, v: Any, mode: str = "valid") -> Tensor | Declined:
+    return DECLINED if a.size < MIN_FILTERED else _filtered(a, v, mode, 1)
 
 
-@partly_overrides(np.convolve)
-def convolve(a: Any, /, v: Any, mode: str = "full") -> Tensor | Declined:
-    """Return the discrete convolution of two vectors."""
-    return _filtered(a, v, mode, -1)
+def _convolved(a: Tensor, /, v: Any, mode: str = "full") -> Tensor | Declined:
+    return DECLINED if a.size < MIN_FILTERED else _filtered(a, v, mode, -1)
+
+
+correlate: GivesTensor = through_numpy(np.correlate, _correlated)
+convolve: GivesTensor = through_numpy(np.convolve, _convolved)

@@ -10,15 +10,14 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t
 
 from mshadowpy._graph.block cimport View, is_view
-from mshadowpy._graph.layout cimport Layout, dense_layout
+from mshadowpy._graph.layout cimport dense_layout
 from mshadowpy._ops.dtypes cimport FLOAT16, FLOAT64, INT64, UINT64, dtype_at
 from mshadowpy._runtime.boxes cimport share_among
 from mshadowpy._runtime.threads cimport run_tiles
 from mshadowpy._storage.memory cimport HOST
 from mshadowpy._storage.system cimport ceil_div
-from mshadowpy._tensor.convert cimport copy_view, empty_view, wrap
+from mshadowpy._tensor.convert cimport empty_view, in_one_run, wrap
 from mshadowpy._tensor.evaluate cimport keep_budget, readable
-from mshadowpy._tensor.views cimport steady
 
 cnp.import_array()
 
@@ -142,13 +141,6 @@ cdef View real_operand(object operand):
     if view is None or view.block.device != HOST or view.layout.ndim == 0 or view.layout.size == 0:
         return None
     return view if view.layout.dtype.code <= FLOAT64 else None
-
-
-cdef View in_one_run(View view, int code):
-    cdef Layout layout = view.layout
-    if layout.dtype.code == code and layout.c_contiguous and <size_t>readable(view) % layout.dtype.itemsize == 0:
-        return steady(view)
-    return copy_view(view, dense_layout(dtype_at(code), layout.ndim, layout.shape, NULL))
 
 
 cdef object run(Search* job, View table, View keys):

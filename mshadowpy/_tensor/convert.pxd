@@ -17,6 +17,7 @@ cdef View empty_view(Layout layout, int place=*)  # by default on the host
 cdef View pending_view(Block node)
 cdef View lazy_copy(View source, Layout layout)
 cdef View copy_view(View source, Layout layout)
+cdef View in_one_run(View view, int code)
 cdef int copy_across(View target, View source) except -1
 cdef View transfer(View source, int place)  # the view itself if it is there already
 cdef View cast_view(View source, DType dtype, object order)
@@ -24,5 +25,6 @@ cdef View as_view(object source, DType dtype)
 cdef View as_array(object source)  # as `asarray` gives it
 cdef int warn_if_lossy(DType source, DType target) except -1
 cdef Layout parts_layout(Layout layout)
+cdef View part_of(View source, bint imaginary)
 cdef bint is_complex_in_memory(View view) noexcept
 cdef View truth_of_parts(View source, Layout layout)  # complex numbers in memory, as bools

@@ -13,7 +13,7 @@ from libc.string cimport memcpy
 from mshadowpy._graph.block cimport (
     READ_ONLY, VALUE, Block, View, is_array, is_foreign, is_pending, is_whole, new_block, new_view, own
 )
-from mshadowpy._graph.layout cimport Layout, copy_layout, get_layout, same_layout
+from mshadowpy._graph.layout cimport Layout, copy_layout, dense_layout, get_layout, same_layout
 from mshadowpy._graph.nodes cimport MAX_NODES, map_node, view_of
 from mshadowpy._graph.shortcuts cimport learn_unary, quick_unary
 from mshadowpy._ops.dtypes cimport (
@@ -139,6 +139,14 @@ cdef View copy_view(View source, Layout layout):
     copy = lazy_copy(source, layout)
     store(copy.block)
     return copy
+
+
+cdef View in_one_run(View view, int code):
+    """Aligned elements of a dtype in C order, through a view that no other thread can rebind."""
+    cdef Layout layout = view.layout
+    if layout.dtype.code == code and layout.c_contiguous and <size_t>readable(view) % layout.dtype.itemsize == 0:
+        return new_view(view.block, view.layout, view.offset_bytes, 0)
+    return copy_view(view, dense_layout(dtype_at(code), layout.ndim, layout.shape, NULL))
 
 
 cdef int copy_across(View target, View source) except -1:

@@ -40,7 +40,7 @@ cdef enum:
 
 cdef dict by_name = {}, by_ufunc = {}
 cdef dict INTEGER_RANGES = {as_code(name): (np.iinfo(name).min, np.iinfo(name).max) for name in "bBhHiIqQ"}
-cdef object MISSING = object(), NONZERO = np.ndarray.nonzero
+cdef object MISSING = object()
 
 
 cdef class Function(Operation):
@@ -355,7 +355,7 @@ def where(condition, x1=None, x2=None, /):
     cdef PyObject* operands[3]
     operands[:] = [<PyObject*>condition, <PyObject*>x1, <PyObject*>x2]
     if x1 is None and x2 is None:
-        return run_numpy(NONZERO if is_array(operands[0]) else np.where, (condition,), None, True)
+        return condition.nonzero() if is_array(operands[0]) else run_numpy(np.where, (condition,), None, True)
     result = apply(WHERE, operands)
     return run_numpy(np.where, (condition, x1, x2), None, True) if result is None else result
 

@@ -181,9 +181,13 @@ cdef View gather_now(View source, Layout lines, list indices, int axis, Mode mod
     cdef Choice choice = Choice(layout.shape[axis], layout.strides[axis], mode)
     if several:
         choice = Choice(layout.high - layout.low, 1, RAISE)
+    return pick_at_once(source, lines, index, axis, layout.low if several else 0, choice)
+
+
+cdef View pick_at_once(View source, Layout lines, View index, int axis, Py_ssize_t shift, Choice choice):
     cdef View result = empty_view(result_layout(lines))
     cdef const char* positions = readable(index)
-    cdef const char* start = readable(source) + (layout.low if several else 0)
+    cdef const char* start = readable(source) + shift
     cdef const char* wrong = pick(readable(result), start, lines, positions, index.layout, choice)
     if wrong:
         raise out_of_bounds((<int64_t*>wrong)[0] if index.layout.dtype.code == INT64 else (<int32_t*>wrong)[0],
@@ -292,7 +296,22 @@ cdef View gather_outermost(View source, list indices, int first_axis):
     return rotated(result, result.layout.ndim - source.layout.ndim + count, first_axis)
 
 
+cdef inline bint is_small_pick(View source, View index) noexcept:
+    """Say whether this is `vector[positions]` on the host, the commonest gather, with a result to be copied at once."""
+    if source.block.device != HOST or index.block.device != HOST or not source.layout.ndim == index.layout.ndim == 1:
+        return False
+    return index.layout.dtype.code == INT64 and 0 < index.layout.size < MIN_GATHERED and is_plain(index)
+
+
+cdef View pick_now(View source, View index):
+    cdef Py_ssize_t still = 0
+    return pick_at_once(source, get_layout(source.layout.dtype, 1, index.layout.shape, &still), index, 0, 0,
+                        Choice(source.layout.shape[0], source.layout.strides[0], RAISE))
+
+
 cdef View try_gather(View source, object index):
+    if is_view(index) and is_small_pick(source, <View>index):
+        return pick_now(steady(source), steady(<View>index))
     cdef tuple items = index if type(index) is tuple else (index,)
     cdef bint hosted = source.block.device == HOST
     cdef View view

@@ -11,29 +11,16 @@ from mshadowpy._ops.dtypes cimport BFLOAT16, BOOL
 from mshadowpy._runtime.boxes cimport SMALL_COPY_BYTES
 from mshadowpy._runtime.copies cimport Pair, word
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view, export, wrap
+from mshadowpy._tensor.convert cimport as_view, copy_view, empty_view, wrap
 from mshadowpy._tensor.elementwise cimport Function, apply_into, function_named
 from mshadowpy._tensor.evaluate cimport readable, writable
 from mshadowpy._tensor.fallback cimport to_numpy
 from mshadowpy._tensor.gather cimport try_gather
+from mshadowpy._tensor.nonzero cimport GROUP, count_true, flat_places
 
 cnp.import_array()
 
-cdef enum:
-    GROUP = 8  # elements whose flags are tested together, for a run that is all true or all false
-
 cdef Function WHERE = function_named("where")
-
-
-cdef Py_ssize_t count_true(const uint8_t* flags, Py_ssize_t length) noexcept:
-    cdef Py_ssize_t start, at, total = 0
-    cdef uint8_t part  # so that a vector holds many counts
-    for start in range(0, length, 128):
-        part = 0
-        for at in range(start, min(start + 128, length)):
-            part += flags[at] != 0
-        total += part
-    return total
 
 
 cdef inline void move_words(word* kind, char* spread, char* packed, Py_ssize_t count, const uint8_t* flags,
@@ -105,7 +92,7 @@ cdef inline bint is_one_run(View view) noexcept:
     return view.layout.dtype.itemsize in (1, 2, 4, 8, 16)
 
 
-cdef inline View in_one_run(View view):
+cdef inline View packed_if_small(View view):
     if view.layout.c_contiguous or view.layout.size * view.layout.dtype.itemsize > SMALL_COPY_BYTES:
         return view
     return copy_view(view, dense_layout(view.layout.dtype, view.layout.ndim, view.layout.shape, NULL))
@@ -118,7 +105,7 @@ cdef View read_rows(View source, object mask):
         return None
     if flags.layout.size != source.layout.shape[0] or flags.block.device != HOST or source.block.device != HOST:
         return None
-    cdef View rows = try_gather(source, wrap(cnp.PyArray_Nonzero(export(flags, False))[0], False))
+    cdef View rows = try_gather(source, flat_places(flags)) if flags.layout.size else None
     if rows is not None:
         readable(rows)
     return rows
@@ -128,7 +115,7 @@ cdef View read_masked(View source, object mask):
     cdef View flags = as_mask(source, mask)
     if flags is None:
         return read_rows(source, mask)
-    source, flags = in_one_run(source), in_one_run(flags)
+    source, flags = packed_if_small(source), packed_if_small(flags)
     if not is_one_run(source) or not is_one_run(flags):
         return None
     readable(source)

@@ -11,7 +11,7 @@ from mshadowpy._graph.block cimport View, is_foreign, is_view
 from mshadowpy._graph.layout cimport Layout, copy_layout, dense_layout
 from mshadowpy._graph.nodes cimport product_node
 from mshadowpy._ops.dtypes cimport (
-    BFLOAT16, BOOL, CLONGDOUBLE, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, UINT64, dtype_at
+    BFLOAT16, BOOL, CLONGDOUBLE, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, UINT64, dtype_at
 )
 from mshadowpy._runtime.arrays cimport call_quietly
 from mshadowpy._runtime.loops cimport real
@@ -23,7 +23,7 @@ from mshadowpy._tensor.fallback cimport from_numpy, run_numpy
 from mshadowpy._tensor.indexing cimport get_item
 from mshadowpy._tensor.mode cimport finish
 from mshadowpy._tensor.reduce cimport fold
-from mshadowpy._tensor.views cimport ravel
+from mshadowpy._tensor.views cimport ravel, steady
 
 from mshadowpy._tensor.overrides import OVERRIDES
 
@@ -63,6 +63,32 @@ cdef void multiply(real* out, const char* a, Matrix left, const char* b, Matrix 
             out[row * right.cols + col] = total
 
 
+cdef void multiply_complex(real* out, const char* a, Matrix left, const char* b, Matrix right) noexcept:
+    cdef Py_ssize_t row, col, inner
+    cdef real[2] total, x, y
+    for row in range(left.rows):
+        for col in range(right.cols):
+            total[0] = total[1] = 0
+            for inner in range(left.cols):
+                memcpy(x, a + row * left.row_stride + inner * left.col_stride, sizeof(x))
+                memcpy(y, b + inner * right.row_stride + col * right.col_stride, sizeof(y))
+                total[0] += x[0] * y[0] - x[1] * y[1]
+                total[1] += x[0] * y[1] + x[1] * y[0]
+            memcpy(out + 2 * (row * right.cols + col), total, sizeof(total))
+
+
+cdef void multiply_bools(char* out, const char* a, Matrix left, const char* b, Matrix right) noexcept:
+    """Each sum ends at its first true pair."""
+    cdef Py_ssize_t row, col, inner
+    for row in range(left.rows):
+        for col in range(right.cols):
+            inner = 0
+            while inner < left.cols and not (a[row * left.row_stride + inner * left.col_stride]
+                                             and b[inner * right.row_stride + col * right.col_stride]):
+                inner += 1
+            out[row * right.cols + col] = inner < left.cols
+
+
 cdef inline Matrix as_matrix(Layout layout, bint as_row) noexcept:
     if layout.ndim == 2:
         return Matrix(layout.shape[0], layout.shape[1], layout.strides[0], layout.strides[1])
@@ -71,16 +97,25 @@ cdef inline Matrix as_matrix(Layout layout, bint as_row) noexcept:
     return Matrix(layout.shape[0], 1, layout.strides[0], 0)
 
 
-cdef View tiny_product(View left, View right):
+cdef View looped_product(View left, View right):
     cdef Matrix first = as_matrix(left.layout, True), second = as_matrix(right.layout, False)
     cdef Py_ssize_t[2] shape = [first.rows, second.cols]
     cdef View result = empty_view(dense_layout(left.layout.dtype, left.layout.ndim + right.layout.ndim - 2,
                                                &shape[2 - left.layout.ndim], NULL))
     cdef char* out = readable(result)
-    if left.layout.dtype.code == FLOAT32:
-        multiply(<float*>out, readable(left), first, readable(right), second)
+    cdef const char* a = readable(left)
+    cdef const char* b = readable(right)
+    cdef int code = left.layout.dtype.code
+    if code == FLOAT32:
+        multiply(<float*>out, a, first, b, second)
+    elif code == FLOAT64:
+        multiply(<double*>out, a, first, b, second)
+    elif code == COMPLEX64:
+        multiply_complex(<float*>out, a, first, b, second)
+    elif code == COMPLEX128:
+        multiply_complex(<double*>out, a, first, b, second)
     else:
-        multiply(<double*>out, readable(left), first, readable(right), second)
+        multiply_bools(out, a, first, b, second)
     return result
 
 
@@ -145,6 +180,16 @@ cdef View narrow_product(View left, View right):
     return total
 
 
+cdef inline bint suits_a_loop(Layout first, Layout second) noexcept:
+    cdef double products = <double>first.size * (second.shape[1] if second.ndim == 2 else 1)
+    cdef int code = first.dtype.code
+    if code == BOOL:
+        return products > 0 and min(first.ndim, second.ndim) == 1
+    if code == COMPLEX64 or code == COMPLEX128:
+        return 0 < 4 * products <= TINY_PRODUCT
+    return (code == FLOAT32 or code == FLOAT64) and 0 < products <= TINY_PRODUCT
+
+
 cdef inline bint dot_is_sooner(Layout first, Layout second) noexcept:
     """It has less overhead than matmul. But it copies a matrix with gaps, and takes one element for a scalar."""
     if first.dtype.code == BFLOAT16 or first.rank < first.ndim or second.rank < second.ndim:
@@ -185,7 +230,6 @@ cdef object matmul(object a, object b):
         return run_numpy(MATMUL, (a, b), None, True)
     if first.shape[first.ndim - 1] != second.shape[0]:
         raise ValueError(f"matmul: inner sizes differ, {first.shape_tuple()} and {second.shape_tuple()}")
-    cdef bint is_real = code == FLOAT32 or code == FLOAT64
     if first.ndim == second.ndim == 1:
         result = sum_of_products(left, right, 0)
     elif code <= UINT64:
@@ -194,8 +238,8 @@ cdef object matmul(object a, object b):
         if <double>first.shape[0] * second.shape[1] * first.dtype.itemsize >= MIN_PENDING_BYTES:
             result = pending_view(product_node(left, right))
     if result is None:
-        if is_real and 0 < <double>first.size * (second.shape[1] if second.ndim == 2 else 1) <= TINY_PRODUCT:
-            return tiny_product(left, right)
+        if suits_a_loop(first, second):
+            return finish(looped_product(steady(left), steady(right)))
         product = DOT if dot_is_sooner(first, second) else MATMUL
         return from_numpy(call_quietly(product, (export(left, False), export(right, False)), None))
     return settled(result, left, right)

@@ -9,11 +9,13 @@ from mshadowpy._graph.layout cimport MAX_DIMS, Layout, copy_layout, dense_layout
 from mshadowpy._graph.nodes cimport index_node, map_node, reduce_node
 from mshadowpy._graph.shortcuts cimport learn_unary, quick_unary
 from mshadowpy._ops.dtypes cimport (
-    BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT16, INT32, INT64, UINT8, UINT16, UINT64, DType, dtype_at, to_dtype
+    BFLOAT16, BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT16, INT32, INT64, UINT8, UINT16, UINT64, DType,
+    dtype_at, to_dtype
 )
 from mshadowpy._ops.loops cimport Loop, cast_loop, uniform_loop
 from mshadowpy._ops.order cimport MAX_JOINED_RUN, MIN_OWN_ROW
-from mshadowpy._tensor.convert cimport is_complex_in_memory, lazy_copy, pending_view, truth_of_parts
+from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.convert cimport is_complex_in_memory, lazy_copy, part_of, pending_view, truth_of_parts
 from mshadowpy._tensor.elementwise cimport Function, combine, function_named
 from mshadowpy._tensor.evaluate cimport store
 from mshadowpy._tensor.mode cimport finish
@@ -122,9 +124,11 @@ cdef View mean(View x, uint64_t axes, bint keepdims, int code, double ddof):
     return combine(DIVIDE, fold(ADD, x, axes, keepdims, working_code(code)), count)
 
 
-cdef View variance(View x, uint64_t axes, bint keepdims, int code, double ddof):
-    deviation = combine(SUBTRACT, x, mean(x, axes, True, code, 0), None)
-    return mean(combine(SQUARE, deviation), axes, keepdims, code, ddof)
+cdef View squared_deviations(View x, uint64_t axes, int code):
+    if x.layout.dtype.kind != c'c':
+        return combine(SQUARE, combine(SUBTRACT, x, mean(x, axes, True, code, 0)))
+    return combine(ADD, squared_deviations(part_of(x, False), axes, code),
+                   squared_deviations(part_of(x, True), axes, code))
 
 
 cdef View first_extreme(Function function, View x, uint64_t axes, bint keepdims):
@@ -165,9 +169,11 @@ cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint 
     cdef int code = x.layout.dtype.code if dtype is None else to_dtype(dtype).code
     cdef View result
     if statistic >= ARGMAX and numpy_searches_sooner(x, axes):
-        return finish(search(statistic == ARGMAX, x, axis, axes, keepdims))
+        return finish(search(statistic == ARGMAX, x, axes, keepdims))
     if x.layout.ndim == 0 and axis is not None and type(axis) is not tuple and statistic in (MEAN, VAR, STD):
         normalize_axis(axis, 0)
+    if statistic in (VAR, STD) and dtype is None and COMPLEX64 <= code <= COMPLEX128 and x.block.device == HOST:
+        kind, code = c'f', code - COMPLEX64 + FLOAT32
     if kind == c'c' and (statistic >= VAR or dtype_at(code).kind != c'c'):
         return None
     if axis is None and MAX <= statistic <= ALL:
@@ -189,7 +195,8 @@ cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint 
             code = FLOAT64
         if dtype_at(code).kind in b"biu" or (statistic != MEAN and dtype_at(code).kind == c'c'):
             return None
-        result = mean(x, axes, keepdims, code, 0) if statistic == MEAN else variance(x, axes, keepdims, code, ddof)
+        result = x if statistic == MEAN else squared_deviations(x, axes, code)
+        result = mean(result, axes, keepdims, code, 0 if statistic == MEAN else ddof)
         result = converted(combine(SQRT, result) if statistic == STD else result, code)
     if is_foreign(x):
         store(result.block)

@@ -1,18 +1,29 @@
 """Extremes that NumPy's own search finds sooner than a pass does. It runs at once, on stored elements."""
 
 cimport numpy as cnp
+from cpython.pystate cimport PyThreadState
 from libc.stdint cimport uint64_t
 
 from mshadowpy._graph.block cimport View, is_pending
-from mshadowpy._graph.layout cimport Layout, dense_layout
+from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout
 from mshadowpy._ops.dtypes cimport BOOL, FLOAT16, INT64, dtype_at
-from mshadowpy._runtime.arrays cimport array_at
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._tensor.convert cimport empty_view
+from mshadowpy._tensor.convert cimport empty_view, in_one_run
 from mshadowpy._tensor.evaluate cimport readable
-from mshadowpy._tensor.views cimport without
+from mshadowpy._tensor.views cimport permute, without
 
 cnp.import_array()
+
+ctypedef int (*Finder)(void* elements, Py_ssize_t length, Py_ssize_t* place, void* array) noexcept nogil
+
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct Functions "PyArray_ArrFuncs":
+        Finder argmax, argmin
+    const Functions* functions_of "PyDataType_GetArrFuncs"(cnp.dtype descr)
+
+cdef extern from "Python.h":
+    PyThreadState* PyEval_SaveThread()
+    void PyEval_RestoreThread(PyThreadState* state)
 
 cdef enum:
     LONG_SEARCH = 4096  # bools, in which NumPy stops at the first that it finds
@@ -21,7 +32,7 @@ cdef enum:
     SEARCHED_ROW = 48
     SEARCHED_ROW_BYTES = 256  # it takes the last elements of a row one at a time, up to this many bytes of them
     MAX_SEARCHED_BYTES = 1 << 20
-    MAX_COPIED_BYTES = 1 << 17  # it copies what is not contiguous first
+    MAX_COPIED_BYTES = 1 << 17  # what is not contiguous is copied first
 
 
 cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
@@ -60,17 +71,32 @@ cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
     return layout.high <= MAX_SEARCHED_BYTES or layout.dtype.itemsize == 1 or layout.dtype.code == FLOAT16
 
 
-cdef View search(bint greatest, View x, object axis, uint64_t axes, bint keepdims):
+cdef View search(bint greatest, View x, uint64_t axes, bint keepdims):
+    """`axes` is one axis, or all. NumPy's function for the dtype takes each line, and needs no ndarray."""
     cdef Layout kept = without(x.layout, axes, keepdims)
+    cdef Py_ssize_t line, length = reduced_length(x.layout, axes)
+    cdef int order[MAX_DIMS]
+    cdef int axis, count = 0
+    cdef uint64_t is_reduced
+    if not axes >> (x.layout.ndim - 1):
+        for is_reduced in range(2):
+            for axis in range(x.layout.ndim):
+                if axes >> axis & 1 == is_reduced:
+                    order[count] = axis
+                    count += 1
+        x = permute(x, order)
+    x = in_one_run(x, x.layout.dtype.code)
     cdef View result = empty_view(dense_layout(dtype_at(INT64), kept.ndim, kept.shape, NULL))
-    kept = without(result.layout, axes, False) if keepdims else result.layout
-    cdef cnp.ndarray out = array_at(readable(result), kept, True, result)
-    cdef cnp.ndarray array = array_at(readable(x), x.layout, True, x)  # NumPy would copy a read-only one
-    cdef int along = cnp.NPY_RAVEL_AXIS if axis is None else axis
-    if greatest:
-        cnp.PyArray_ArgMax(array, along, out)
-    else:
-        cnp.PyArray_ArgMin(array, along, out)
+    cdef Py_ssize_t* places = <Py_ssize_t*>readable(result)
+    cdef char* lines = readable(x)
+    cdef const Functions* functions = functions_of(x.layout.dtype.descr)
+    cdef Finder find = functions.argmax if greatest else functions.argmin
+    cdef Py_ssize_t line_bytes = length * x.layout.dtype.itemsize, line_count = kept.size
+    cdef PyThreadState* state = PyEval_SaveThread() if x.layout.high > MAX_COPIED_BYTES else NULL
+    for line in range(line_count):
+        find(lines + line * line_bytes, length, places + line, NULL)
+    if state:
+        PyEval_RestoreThread(state)
     return result
 
 
@@ -81,7 +107,7 @@ cdef View extreme_bool(bint greatest, View x, uint64_t axes, bint keepdims):
     if not starts_with(greatest, x):
         if not x.layout.c_contiguous:
             return None
-        place = search(greatest, x, None, axes, False)
+        place = search(greatest, x, axes, False)
         found = readable(x)[(<Py_ssize_t*>readable(place))[0]] != 0
     cdef Layout kept = without(x.layout, axes, keepdims)
     cdef View result = empty_view(dense_layout(x.layout.dtype, kept.ndim, kept.shape, NULL))

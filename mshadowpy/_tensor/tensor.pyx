@@ -42,6 +42,7 @@ from mshadowpy._tensor import interchange, parts, records
 from mshadowpy._tensor.elementwise import clip, get_function
 from mshadowpy._tensor.fuse import is_fused_code
 from mshadowpy._tensor.matmul import dot
+from mshadowpy._tensor.nonzero import nonzero_of
 
 cdef extern from *:
     """
@@ -394,6 +395,11 @@ cdef class Tensor(Arithmetic):
         """Return the running products along an axis. With `axis=None`, the tensor is flattened first."""
         return running("cumprod", self, axis, dtype, out)
 
+    def nonzero(self):
+        """Return the positions of the elements that are not zero, as a tensor for each axis."""
+        places = nonzero_of(self)
+        return run_numpy(np.nonzero, (self,), None, True) if places is NotImplemented else places
+
     def item(self, *index):
         """Return one element as a Python number."""
         return get_number(on_host(self), index)
@@ -491,7 +497,7 @@ def _through_numpy(name):
 
 
 for _name in (
-    "argpartition", "argsort", "byteswap", "choose", "compress", "nonzero", "partition", "put", "repeat", "round",
+    "argpartition", "argsort", "byteswap", "choose", "compress", "partition", "put", "repeat", "round",
     "searchsorted", "sort", "take", "tobytes", "tofile",
 ):
     add_method(_name, _through_numpy(_name))

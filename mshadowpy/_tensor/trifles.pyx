@@ -4,11 +4,13 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
 
 from mshadowpy._graph.block cimport View, is_array, is_view
-from mshadowpy._ops.dtypes cimport BOOL, dtype_at
-from mshadowpy._tensor.convert cimport as_array, cast_view
-from mshadowpy._tensor.fallback cimport undispatched
+from mshadowpy._ops.dtypes cimport BOOL, INT64, dtype_at
+from mshadowpy._storage.memory cimport HOST
+from mshadowpy._tensor.convert cimport as_array, cast_view, export, scalar_at
+from mshadowpy._tensor.fallback cimport from_numpy, undispatched
 from mshadowpy._tensor.indexing cimport get_item
 from mshadowpy._tensor.reduce cimport SUM, reduce
 
@@ -18,12 +20,20 @@ cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
     cnp.dtype PyArray_PromoteTypes(cnp.dtype first, cnp.dtype second)
+    Py_ssize_t PyArray_CountNonzero(cnp.ndarray array) except -1
 
-cdef object NUMPYS_RESULT_TYPE = undispatched(np.result_type)
+cdef enum:
+    FEW_COUNTED = 64  # stored elements, which are counted in less time than a pass takes to start
+
+cdef object NUMPYS_RESULT_TYPE = undispatched(np.result_type), NUMPYS_CAN_CAST = undispatched(np.can_cast)
 
 
 cdef inline object as_tensor(object x):
     return x if is_view(x) else as_array(x)
+
+
+cdef inline object dtype_of(object x):
+    return (<View>x).layout.dtype.descr if is_view(x) else x.dtype if cnp.PyArray_Check(x) else x
 
 
 def real(x, /):
@@ -92,6 +102,11 @@ def ascontiguousarray(x, /, dtype=None):
 def count_nonzero(x, /, axis=None, *, keepdims=False):
     """Return how many elements over axes are not zero."""
     cdef View flags = as_array(x)
+    cdef int64_t count
+    if axis is None and keepdims is False and flags.layout.size <= FEW_COUNTED and flags.block.data:
+        if flags.block.device == HOST:
+            count = PyArray_CountNonzero(export(flags, False))
+            return from_numpy(scalar_at(<char*>&count, dtype_at(INT64)))
     if flags.layout.dtype.code != BOOL:
         flags = cast_view(flags, dtype_at(BOOL), None)
     return reduce(SUM, flags, axis, None, keepdims, 0)
@@ -103,6 +118,11 @@ def result_type(*arrays_and_dtypes):
         return PyArray_PromoteTypes((<View>arrays_and_dtypes[0]).layout.dtype.descr,
                                     (<View>arrays_and_dtypes[1]).layout.dtype.descr)
     return NUMPYS_RESULT_TYPE(*[x.dtype if is_view(x) else x for x in arrays_and_dtypes])
+
+
+def can_cast(from_, /, to, casting="safe"):
+    """Say whether a dtype, or that of a tensor, can be cast to another under a rule."""
+    return NUMPYS_CAN_CAST(dtype_of(from_), dtype_of(to), casting)
 
 
 def on_tensors_only(function):

@@ -27,6 +27,7 @@ from mshadowpy.sorting import searchsorted
 __all__ = ["bincount", "histogram", "isin"]
 
 # Chosen with `python -m bench.sweep histogram isin`.
+MIN_BINNED = 1 << 14  # elements
 MAX_BINS = 1 << 12  # with more, NumPy's arithmetic finds a bin sooner than a search does
 PIECE = 1 << 18  # elements whose bins are held at once
 MAX_COMPARED = 24  # members; more are searched
@@ -41,7 +42,7 @@ def _binned(
     x: Tensor, /, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Tensor, Tensor] | Declined:
     """Take a histogram with no weights. NumPy draws the edges, from the extremes alone, and has the errors."""
-    if weights is not None or isinstance(bins, str) or not x.size or not is_host(x.device):
+    if weights is not None or isinstance(bins, str) or x.size < MIN_BINNED or not is_host(x.device):
         return DECLINED
     if x.dtype.char not in _REAL_TYPES or not (range is None or type(range) in (tuple, list)):
         return DECLINED

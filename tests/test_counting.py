@@ -11,6 +11,12 @@ from mshadowpy import counting
 POSITIONS = ("np.nonzero(x)", "x.nonzero()", "np.where(x)", "np.argwhere(x)", "np.flatnonzero(x)")
 
 
+@pytest.fixture(autouse=True)
+def _small_histograms(monkeypatch):
+    monkeypatch.setattr(counting, "MIN_BINNED", 1)
+    monkeypatch.setattr(counting, "PIECE", 1000)
+
+
 @pytest.mark.parametrize("share", [0, 0.02, 0.5, 0.98, 1])
 @pytest.mark.parametrize("shape", [(), (0,), (1,), (7,), (8,), (1001,), (3, 0), (40, 3), (5, 67), (2, 1, 3, 17)])
 def test_positions_at_every_density(shape, share):
@@ -58,8 +64,7 @@ def test_other_calls_of_bincount(source):
         "density=True", "weights=x", "5, (x.min(), x[0, 0] + 1)", "3, (0, np.inf)",
     ],
 )  # fmt: skip
-def test_histogram(monkeypatch, options, dtype):
-    monkeypatch.setattr(counting, "PIECE", 1000)
+def test_histogram(options, dtype):
     x = np.round(random_array(np.random.default_rng(2), (41, 59), dtype), 1)  # many lie on an edge
     assert_like_numpy(f"np.histogram(x, {options})", x=x)
 

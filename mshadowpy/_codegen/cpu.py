@@ -6,7 +6,6 @@ is no longer along that than one piece of the order in _ops/order.pxd.
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,48 +13,24 @@ from mshadowpy._codegen import values
 from mshadowpy._codegen.constants import Constants
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
+from mshadowpy._codegen.loop_shape import MAIN_ROUNDS, LoopShape, Sweep
 from mshadowpy._codegen.memory import (
     FAR_BYTES,
-    LINE_BYTES,
     LINE_TYPE,
     LOOKAHEAD,
-    MAX_STRIDED_LANES,
     NEAR_BYTES,
     InMemory,
     Lanes,
     Place,
     prefetch,
-    reads_ahead,
 )
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 from mshadowpy._codegen.woven import woven_body
 from mshadowpy._ops import builder, table
-from mshadowpy._ops.order import CHAIN, LANES
+from mshadowpy._ops.order import CHAIN
 from mshadowpy._plan.codes import COLS, ROWS, Step
 from mshadowpy._plan.passes import Pass, Value
-
-# Vectors in flight in the main loop. They hide the latency of a chain of operations, until registers run out.
-CHAIN_UNROLL, LIGHT_UNROLL, HEAVY_UNROLL = 8, 4, 2
-CHAIN_COSTS = range(12, 40)  # of a kernel that gains from the most: it waits on itself, and needs few registers
-HEAVY_COST = 120
-MANY_STREAMS = 7  # of memory, which then hide each other's latency
-SCALAR_REGISTERS = 5  # of the 16 of AVX2; further scalars are read from memory in each round
-# With this many matrices, or this many loads that trail, loads that span cache lines take longer than shifting whole
-# lines. Each shifted load keeps two registers.
-STENCIL_LOADS, TRAILING_LOADS, MAX_SHIFTED_LOADS = 4, 2, 9
-SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
-MAIN_ROUNDS = 2  # a row with fewer rounds of the main loop is done sooner without it
-
-
-class Sweep(NamedTuple):
-    """One loop over columns."""
-
-    width: int
-    end: str
-    masked: bool
-    overlaps: bool  # its last vector is moved back to end with the row
-    followed: bool = False  # it stops LOOKAHEAD elements before the end
 
 
 def open_function(symbol: str, count: int, target: Target) -> tuple[str, list[str]]:
@@ -75,110 +50,13 @@ def open_function(symbol: str, count: int, target: Target) -> tuple[str, list[st
     return head, lines
 
 
-class _Kernel:
+class _Kernel(LoopShape):
     def __init__(self, module: Module, plan: Pass, target: Target, brief: bool) -> None:
-        self.brief = brief
+        super().__init__(plan, target, brief)
         self.module = module
-        self.plan = plan
-        self.target = target
         self.entry: list[str] = []
         self.constants = Constants(module)
         self.latest: Emitter | None = None  # whose work outside its loop the next sweep of the same row shares
-        self.folds = [position for position, value in enumerate(plan.values) if value.op == "reduce"]
-        self.stores = [(position, value) for position, value in enumerate(plan.values) if value.op == "store"]
-        self.cost = sum(value.cost for value in plan.values if value.varies & COLS)
-        self.width, self.tail_width = self.choose_widths()
-        self.reloads = target.vector_bytes == 32 and self.is_one_chain()
-        self.reread = self.choose_reread()
-        self.by_lines = self.choose_by_lines()
-
-    def choose_widths(self) -> tuple[int, int]:
-        """Return the lanes of the main loop, and of the loop that finishes a row."""
-        plan = self.plan
-        varying = [value for value in plan.values if value.varies & COLS or value.op == "reduce"]
-        sizes = [values.working_bytes(value) for value in varying]
-        native = self.target.vector_bytes // max(sizes)
-        streams = sum(value.op in ("load", "store") for value in varying)
-        heavy = self.cost > HEAVY_COST or streams >= MANY_STREAMS
-        if self.target.vector_bytes == 32 and self.cost > SHORT_ROW_COST:
-            heavy = False  # math functions wait on themselves for longer than spills take
-        width = native * (HEAVY_UNROLL if heavy else CHAIN_UNROLL if self.is_one_chain() else LIGHT_UNROLL)
-        if any(self.is_scattered_gather(value) for value in varying):
-            width = min(2 * native, MAX_STRIDED_LANES)
-            native = width // 2 if plan.large else width  # only a main loop streams
-        elif any(value.step != Step.UNIT and value.op != "index" for value in varying):
-            by_lane = {"load": Step.STRIDED, "store": Step.EVERY_2}
-            native = min(native, MAX_STRIDED_LANES)
-            width = native if any(value.step >= by_lane.get(value.op, Step.SCATTERED) for value in varying) else width
-        if plan.reduced != COLS:
-            return width, native
-        if any(plan.values[position].dtype.kind == "f" for position in self.folds):
-            return LANES, LANES
-        return min(width, 64), min(width, 64)
-
-    def is_one_chain(self) -> bool:
-        """Say whether nearly every operation needs the one before, and there are registers to hide that with.
-
-        The 16 of AVX2 suffice for plain arithmetic, if its operand stays in memory.
-        """
-        waits: list[int] = []
-        for value in self.plan.values:
-            waits.append(max((waits[at] for at in value.operands), default=0) + value.cost * bool(value.varies & COLS))
-        varying = [value for value in self.plan.values if value.varies & COLS]
-        if self.target.vector_bytes == LINE_BYTES:  # the constants of wider functions leave too few even of 32
-            fits = all(values.working_bytes(value) <= 4 for value in varying)
-        else:
-            plain = all(value.cost <= 1 and value.step == Step.UNIT for value in varying)
-            fits = self.target.vector_bytes == 32 and plain and len(self.stores) == 1
-        fits = fits and not self.folds and sum(value.op == "load" for value in varying) == 1
-        return fits and self.cost in CHAIN_COSTS and 8 * max(waits) >= 7 * self.cost
-
-    def choose_reread(self) -> set[int]:
-        """Return the arguments of the scalars that get no register. Those from which others are derived keep theirs."""
-        known = self.plan.values
-        if self.target.vector_bytes != 32 or self.plan.reduced == ROWS:
-            return set()
-        derived = {
-            operand
-            for value in known
-            if not value.varies & COLS or value.cost > 1 or value.op == "store"
-            for operand in value.operands
-        }
-        scalars = [
-            value.argument
-            for position, value in enumerate(known)
-            if value.op == "load" and not value.varies & COLS and position not in derived
-        ]
-        return set(scalars[SCALAR_REGISTERS:])
-
-    def choose_by_lines(self) -> list[Value]:
-        """Return the loads that take whole cache lines."""
-        if self.target.vector_bytes != LINE_BYTES or not self.target.has("avx512f") or self.folds:
-            return []
-        if self.cost > SHORT_ROW_COST or self.brief or self.width == self.tail_width:
-            return []
-        loads = [
-            value
-            for value in self.plan.values
-            if value.op == "load" and value.varies & COLS and value.step == Step.UNIT and not value.padded
-            and value.dtype.itemsize >= 4 and self.width * value.dtype.itemsize >= 2 * LINE_BYTES
-        ]  # fmt: skip
-        matrices = [value for value in loads if value.varies & ROWS]
-        if sum(value.trails for value in loads) >= TRAILING_LOADS:
-            return (matrices or loads)[:MAX_SHIFTED_LOADS]
-        return matrices[:MAX_SHIFTED_LOADS] if len(matrices) >= STENCIL_LOADS else []
-
-    def gains_from_lookahead(self) -> bool:
-        """Every third byte is best picked out in another way, unless it is widened next."""
-        widens = any(value.dtype.itemsize >= 4 for value in self.plan.values if value.varies & COLS)
-        loads = [value for value in self.plan.values if value.op == "load" and reads_ahead(value.step, value.dtype)]
-        return bool(self.by_lines) or any(widens or value.step != Step.EVERY_3 for value in loads)
-
-    def is_scattered_gather(self, value: Value) -> bool:
-        if value.loop is None or value.loop.name != "gather":
-            return False
-        offset, source = (self.plan.values[operand] for operand in value.operands)
-        return bool(offset.varies & COLS) or source.op != "index" or source.step != Step.UNIT
 
     def depth(self, varies: int) -> int:
         """Return how many loops deep a value must be. Columns are the outer loop only where rows are reduced."""
@@ -307,16 +185,6 @@ class _Kernel:
             col = least(col, emitter.instruction(f"sub i64 {sweep.end}, {sweep.width}", fixed))
         return Lanes(emitter, self.target, col, depth, count, sweep.followed)
 
-    def sweeps(self, end: str) -> list[Sweep]:
-        """Return the loops over columns: by several vectors, by one, and by what is left of one."""
-        followed = self.plan.reduced != COLS and self.width > self.tail_width and self.gains_from_lookahead()
-        sweeps = [] if self.brief else [Sweep(self.width, end, False, False, followed)]
-        if sweeps and self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
-            # A last vector that starts early does some columns twice, which only an in-place write minds.
-            overlaps = not any(store.aliased for _, store in self.stores)
-            sweeps = [*sweeps[: self.width > self.tail_width], Sweep(self.tail_width, end, False, overlaps)]
-        return [*sweeps, Sweep(self.tail_width, end, True, False)]
-
     def columns(
         self, first: str, sweeps: list[Sweep], totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
     ) -> tuple[list[str], list[Carried]]:
@@ -329,7 +197,7 @@ class _Kernel:
             limit = sweep.end
             if not sweep.masked and not sweep.overlaps:
                 emit = Emitter(self.module, 1, [self.entry if limit == "%cols" else lines]).instruction
-                limit = emit(f"sub i64 {limit}, {sweep.width - 1 + LOOKAHEAD * sweep.followed}", 0)
+                limit = emit(f"sub i64 {limit}, {sweep.width - 1 + sweep.reads_first + LOOKAHEAD * sweep.followed}", 0)
             inner, first, totals = loop(self.module, first, limit, sweep.width, totals, partial(body, sweep))
             totals = totals[: len(self.folds)]
             lines += inner
@@ -352,7 +220,9 @@ class _Kernel:
         emitter = Emitter(self.module, self.width, [head])
         bounds = ("i64", emitter.instruction(f"add i64 {first}, {CHAIN * self.width}", 0)), ("i64", "%cols")
         end = emitter.instruction(self.module.call("llvm.umin.i64", "i64", *bounds), 0)
-        lines, subtotals = self.columns(first, self.sweeps(end), self.identities(self.width), partial(self.in_row, per_row, row))
+        lines, subtotals = self.columns(
+            first, self.sweeps(end), self.identities(self.width), partial(self.in_row, per_row, row)
+        )
         head += lines
         pairs = zip(
             self.running(emitter, totals, 0), self.running(emitter, [c.name for c in subtotals], 0), strict=True
@@ -380,6 +250,11 @@ class _Kernel:
         places = [self.place(value, lanes.emitter, row) for value in self.by_lines if sweeps[0].followed]
         starts = [Carried(LINE_TYPE, lanes.first_line(place)) for place in places]
         lines, _totals = self.columns("0", sweeps, starts, partial(self.in_row, per_row, row))
+        if sweeps[-1].reads_first:
+            col = Emitter(self.module, 1, [self.entry]).instruction(f"sub i64 %cols, {self.tail_width}", 0)
+            last, _ = self.in_row(per_row, row, sweeps[-1], col, [])
+            first_store = next(at for at, line in enumerate(last) if line.startswith("store "))
+            lines = last[:first_store] + lines + last[first_store:]
         return per_row + lines, []
 
     def fold_row(self, row: str, _: list[str]) -> tuple[list[str], list[str]]:
@@ -428,10 +303,10 @@ class _Kernel:
         *whole, masked = self.sweeps("%cols")
         if self.plan.reduced == COLS:
             lines = loop(self.module, "0", "%rows", 1, [], self.fold_row)[0]
-        elif whole and whole[-1].overlaps:
+        elif whole and (whole[-1].overlaps or whole[-1].reads_first):
             # Each length of row gets only the loops that it needs: passing the others takes as long as a short row.
             lines = self.over_tile(whole)
-            if len(whole) > 1 and not self.folds and any(value.varies & ROWS for value in self.plan.values):
+            if len(whole) > 1 and self.has_rows:
                 lines = self.if_fewer(MAIN_ROUNDS * self.width, self.over_tile(whole[1:]), lines)
             lines = self.if_fewer(self.tail_width, self.over_tile([masked]), lines)
         else:

@@ -1,13 +1,16 @@
 """Extremes that NumPy's own search finds sooner than a pass does. It runs at once, on stored elements."""
 
 cimport numpy as cnp
-from cpython.pystate cimport PyThreadState
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport View, is_pending
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout
-from mshadowpy._ops.dtypes cimport BOOL, FLOAT16, INT64, dtype_at
+from mshadowpy._ops.dtypes cimport BOOL, FLOAT16, INT64, DType, dtype_at
+from mshadowpy._runtime.boxes cimport BYTES_PER_NS, share_among
+from mshadowpy._runtime.threads cimport run_tiles
 from mshadowpy._storage.memory cimport HOST
+from mshadowpy._storage.system cimport ceil_div
 from mshadowpy._tensor.convert cimport empty_view, in_one_run
 from mshadowpy._tensor.evaluate cimport readable
 from mshadowpy._tensor.views cimport permute, without
@@ -21,18 +24,22 @@ cdef extern from "numpy/arrayobject.h":
         Finder argmax, argmin
     const Functions* functions_of "PyDataType_GetArrFuncs"(cnp.dtype descr)
 
-cdef extern from "Python.h":
-    PyThreadState* PyEval_SaveThread()
-    void PyEval_RestoreThread(PyThreadState* state)
-
 cdef enum:
     LONG_SEARCH = 4096  # bools, in which NumPy stops at the first that it finds
-    # NumPy finds an extreme in one sweep where a pass takes two, but on one thread and with a call for each row.
+    # NumPy finds an extreme in one sweep where a pass takes two, but with a call for each row.
     TINY_SEARCH = 256
     SEARCHED_ROW = 48
     SEARCHED_ROW_BYTES = 256  # it takes the last elements of a row one at a time, up to this many bytes of them
-    MAX_SEARCHED_BYTES = 1 << 20
     MAX_COPIED_BYTES = 1 << 17  # what is not contiguous is copied first
+    MIN_SHARED_BYTES = 1 << 16  # among threads
+    TILE_BYTES = 1 << 14
+    MAX_PIECE_BYTES = 1 << 17
+
+cdef struct Search:
+    Finder find
+    char* elements
+    Py_ssize_t* places
+    Py_ssize_t itemsize, size, length, tile_lines
 
 
 cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
@@ -66,15 +73,56 @@ cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
     if layout.dtype.code != BOOL and layout.dtype.code != FLOAT16:  # for those it stops early, or is as good
         if length * layout.dtype.itemsize < SEARCHED_ROW_BYTES or (layout.dtype.itemsize == 1 and length < layout.size):
             return False
-    if not layout.c_contiguous:
-        return layout.c_ordered and layout.size * layout.dtype.itemsize <= MAX_COPIED_BYTES
-    return layout.high <= MAX_SEARCHED_BYTES or layout.dtype.itemsize == 1 or layout.dtype.code == FLOAT16
+    return layout.c_contiguous or (layout.c_ordered and layout.size * layout.dtype.itemsize <= MAX_COPIED_BYTES)
+
+
+cdef void search_tile(void* given, int worker, Py_ssize_t tile, bint is_first) noexcept nogil:
+    cdef const Search* job = <Search*>given
+    cdef Py_ssize_t line = tile * job.tile_lines, start = line * job.length
+    cdef Py_ssize_t end = min(start + job.tile_lines * job.length, job.size)
+    while start < end:
+        job.find(job.elements + start * job.itemsize, min(job.length, end - start), job.places + line, NULL)
+        start, line = start + job.length, line + 1
+
+
+cdef int search_lines(Search* job) except -1:
+    """The last line may be short."""
+    cdef Py_ssize_t size_bytes = job.size * job.itemsize
+    if size_bytes < MIN_SHARED_BYTES:
+        job.tile_lines = job.size
+        search_tile(job, 0, 0, True)
+        return 0
+    job.tile_lines = max(TILE_BYTES // (job.length * job.itemsize), 1)
+    cdef Py_ssize_t tiles = ceil_div(job.size, job.tile_lines * job.length)
+    cdef double work_ns = <double>size_bytes / BYTES_PER_NS
+    cdef int threads = share_among(work_ns)
+    with nogil:
+        run_tiles(search_tile, job, sizeof(Search), 0, tiles, threads, work_ns / tiles)
+    return 0
+
+
+cdef int search_in_pieces(Search* job, DType dtype) except -1:
+    """Search one long line: the first extreme of all is the first among those of its pieces."""
+    cdef Py_ssize_t* answer = job.places
+    job.length = min(<Py_ssize_t>MAX_PIECE_BYTES, job.size * job.itemsize // 2) // job.itemsize
+    cdef Py_ssize_t piece, pieces = ceil_div(job.size, job.length)
+    cdef View places = empty_view(dense_layout(dtype_at(INT64), 1, &pieces, NULL))
+    cdef View extremes = empty_view(dense_layout(dtype, 1, &pieces, NULL))
+    cdef char* found = readable(extremes)
+    job.places = <Py_ssize_t*>readable(places)
+    search_lines(job)
+    for piece in range(pieces):
+        job.places[piece] += piece * job.length
+        memcpy(found + piece * job.itemsize, job.elements + job.places[piece] * job.itemsize, job.itemsize)
+    job.find(found, pieces, &piece, NULL)
+    answer[0] = job.places[piece]
+    return 0
 
 
 cdef View search(bint greatest, View x, uint64_t axes, bint keepdims):
     """`axes` is one axis, or all. NumPy's function for the dtype takes each line, and needs no ndarray."""
     cdef Layout kept = without(x.layout, axes, keepdims)
-    cdef Py_ssize_t line, length = reduced_length(x.layout, axes)
+    cdef Py_ssize_t length = reduced_length(x.layout, axes)
     cdef int order[MAX_DIMS]
     cdef int axis, count = 0
     cdef uint64_t is_reduced
@@ -87,16 +135,15 @@ cdef View search(bint greatest, View x, uint64_t axes, bint keepdims):
         x = permute(x, order)
     x = in_one_run(x, x.layout.dtype.code)
     cdef View result = empty_view(dense_layout(dtype_at(INT64), kept.ndim, kept.shape, NULL))
-    cdef Py_ssize_t* places = <Py_ssize_t*>readable(result)
-    cdef char* lines = readable(x)
     cdef const Functions* functions = functions_of(x.layout.dtype.descr)
-    cdef Finder find = functions.argmax if greatest else functions.argmin
-    cdef Py_ssize_t line_bytes = length * x.layout.dtype.itemsize, line_count = kept.size
-    cdef PyThreadState* state = PyEval_SaveThread() if x.layout.high > MAX_COPIED_BYTES else NULL
-    for line in range(line_count):
-        find(lines + line * line_bytes, length, places + line, NULL)
-    if state:
-        PyEval_RestoreThread(state)
+    cdef Search job
+    job.find = functions.argmax if greatest else functions.argmin
+    job.places, job.elements = <Py_ssize_t*>readable(result), readable(x)
+    job.itemsize, job.size, job.length = x.layout.dtype.itemsize, x.layout.size, length
+    if kept.size == 1 and x.layout.high >= MIN_SHARED_BYTES and x.layout.dtype.code != BOOL:  # which stops early
+        search_in_pieces(&job, x.layout.dtype)
+    else:
+        search_lines(&job)
     return result
 
 

@@ -1,7 +1,8 @@
-"""Which of some bins or members the elements fall in, and how many in each."""
+"""Bins and sets: which of them the elements fall in, and how many in each."""
 
 import functools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,20 +23,25 @@ from mshadowpy._tensor.evaluate import evaluate
 from mshadowpy._tensor.tallies import bincount_of
 from mshadowpy._tensor.tensor import Tensor
 from mshadowpy.gathering import take
-from mshadowpy.sorting import searchsorted
+from mshadowpy.sorting import flatnonzero, searchsorted
 
-__all__ = ["bincount", "histogram", "isin"]
+__all__ = ["bincount", "histogram", "isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
-# Chosen with `python -m bench.sweep histogram isin`.
+# Chosen with `python -m bench.sweep histogram isin unique`.
 MIN_BINNED = 1 << 14  # elements
 MAX_BINS = 1 << 12  # with more, NumPy's arithmetic finds a bin sooner than a search does
 PIECE = 1 << 18  # elements whose bins are held at once
+MIN_TALLIED = 1 << 11  # elements; fewer are sorted
 MAX_COMPARED = 24  # members; more are searched
 
 _EXACT_INTEGERS = 2**53  # in float64
 _REAL_TYPES = np.typecodes["AllInteger"] + "fd"
 
 bincount: GivesTensor = through_numpy(np.bincount, bincount_of)
+
+
+def _extremes(x: Tensor) -> list[Any]:
+    return [end.item() for end in evaluate(x.min(keepdims=True), x.max(keepdims=True), x)[:2]]
 
 
 def _binned(
@@ -47,8 +53,9 @@ def _binned(
     if x.dtype.char not in _REAL_TYPES or not (range is None or type(range) in (tuple, list)):
         return DECLINED
     needs_extremes = range is None and np.ndim(bins) == 0
-    ends = evaluate(x.min(keepdims=True), x.max(keepdims=True), x)[:2] if needs_extremes else ()
-    edges = call_for_tensor(np.histogram_bin_edges, np.array([end.item() for end in ends], x.dtype), bins, range)
+    edges = call_for_tensor(
+        np.histogram_bin_edges, np.array(_extremes(x) if needs_extremes else (), x.dtype), bins, range
+    )
     if not 1 < len(edges) <= MAX_BINS or edges.dtype.char not in _REAL_TYPES:
         return DECLINED
     limits = np.array(edges, np.float64)
@@ -84,5 +91,43 @@ def _among(
     return result
 
 
+def _distinct(
+    x: Tensor,
+    /,
+    return_index: Any = False,
+    return_inverse: Any = False,
+    return_counts: Any = False,
+    axis: Any = None,
+    *,
+    equal_nan: Any = True,
+) -> Any:
+    """Integers in a range that is no longer than they are many, such as labels, are tallied."""
+    if return_index or axis is not None or x.size < MIN_TALLIED or x.dtype.kind not in "iu" or not is_host(x.device):
+        return DECLINED
+    low, high = _extremes(x)
+    if high - low >= x.size or high >= _EXACT_INTEGERS:
+        return DECLINED
+    low = 0 if low >= 0 and high < x.size else low
+    steps = (x.astype(np.intp) - low if low else x).reshape(-1)
+    counts = bincount(steps)
+    present = flatnonzero(counts)
+    results = [(present + low).astype(x.dtype)]
+    if return_inverse:
+        results.append(take((counts != 0).cumsum() - 1, steps, mode="clip").reshape(x.shape))
+    if return_counts:
+        results.append(counts[present])
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+unique: Callable[..., Any] = through_numpy(np.unique, _distinct)
+unique_all: Callable[..., Any] = through_numpy(np.unique_all)
+unique_counts: Callable[..., Any] = through_numpy(np.unique_counts)
+unique_inverse: Callable[..., Any] = through_numpy(np.unique_inverse)
 histogram: GivesTensors = through_numpy(np.histogram, _binned)
 isin: GivesTensor = through_numpy(np.isin, _among)
+
+
+def unique_values(x: Any, /) -> Tensor:
+    """Return the distinct elements, in order. The standard leaves the order open, but scikit-learn relies on it."""
+    values: Tensor = unique(x, equal_nan=False)
+    return values

@@ -1,10 +1,11 @@
 """Statistics that pass over NaN. On integers, float32 and float64 each is one lazy pass."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mshadowpy._delegation import DECLINED, Declined, overrides, partly_overrides
+from mshadowpy._delegation import DECLINED, Declined, GivesTensor, overrides, partly_overrides
 from mshadowpy._tensor.convert import asarray
 from mshadowpy._tensor.elementwise import where
 from mshadowpy._tensor.tensor import Tensor
@@ -107,3 +108,16 @@ def nanmin(x: Any, /, axis: Axes = None, *others: Any, keepdims: bool = False, *
     if not _is_usual(x, others, options):
         return DECLINED
     return _unless_all_nan(_without_nans(x, np.inf).min(axis, keepdims=True), x, axis, keepdims)
+
+
+def _place_of_extreme(
+    search: GivesTensor, least: float, x: Any, /, axis: Any = None, *others: Any, keepdims: bool = False, **options: Any
+) -> Tensor | Declined:
+    """NumPy raises where there is nothing but NaN."""
+    if not _is_usual(x, others, options) or not (x == x).any(axis, keepdims=True).all():
+        return DECLINED
+    return search(_without_nans(x, least), axis, keepdims=keepdims)
+
+
+overrides(np.nanargmax)(partial(_place_of_extreme, Tensor.argmax, -np.inf))
+overrides(np.nanargmin)(partial(_place_of_extreme, Tensor.argmin, np.inf))

@@ -48,11 +48,12 @@ def _blocks(a: Tensor, b: Tensor) -> Tensor:
     ndim = max(a.ndim, b.ndim)
     a, b = (x[(None,) * (ndim - x.ndim)] for x in (a, b))
     products: Tensor = a[(slice(None), None) * ndim] * b[(None, slice(None)) * ndim]
-    return products.reshape([*map(operator.mul, a.shape, b.shape)])
+    return products.reshape([*map(operator.mul, a.shape, b.shape, strict=True)])
 
 
 def _kronecker(a: Tensor, /, b: Any) -> Tensor | Declined:
-    return _blocks(a, b) if isinstance(b, Tensor) and a.ndim and b.ndim else DECLINED
+    block = as_operand(b)
+    return _blocks(a, block) if block is not None and a.ndim and block.ndim else DECLINED
 
 
 cross: GivesTensor = through_numpy(np.cross, _crossed)
@@ -159,6 +160,8 @@ def _summed(operands: Sequence[Tensor], subscripts: str) -> Tensor | Declined:
     if parsed is None or dtype.char not in _SUMMED_TYPES:
         return DECLINED
     alignments, summed = parsed
+    if len(operands) == 1 and not summed:  # NumPy gives a view
+        return DECLINED
     product: Any = None
     for x, (ndim, axes, index) in zip(operands, alignments, strict=True):
         if x.ndim != ndim or x.dtype is not dtype:  # with several dtypes, NumPy promotes them all first
@@ -178,7 +181,7 @@ def _summed_pair(x: Tensor, y: Tensor, subscripts: str) -> Any:
 @partly_overrides(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor | Declined:
     """Return a sum of products in Einstein's notation. On real numbers, with no diagonal, it is lazy."""
-    if options or type(subscripts) is not str or len(operands) < 2:
+    if options or type(subscripts) is not str or not operands:
         return DECLINED
     is_small = True
     for x in operands:

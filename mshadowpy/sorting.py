@@ -1,4 +1,4 @@
-"""Sorting, searching, sets and order statistics. Each runs at once, and NumPy does most."""
+"""Sorting, searching and order statistics. Each runs at once, and NumPy does most."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +12,7 @@ from mshadowpy._tensor.tensor import Tensor, add_method
 
 __all__ = [
     "argpartition", "argsort", "argwhere", "digitize", "flatnonzero", "interp", "median", "nonzero", "partition",
-    "percentile", "quantile", "searchsorted", "sort", "unique", "unique_all", "unique_counts", "unique_inverse",
-    "unique_values",
+    "percentile", "quantile", "searchsorted", "sort",
 ]  # fmt: skip
 
 argpartition: GivesTensor = through_numpy(np.argpartition, Tensor.argpartition)
@@ -27,16 +26,7 @@ partition: GivesTensor = through_numpy(np.partition)
 percentile: GivesTensor = through_numpy(np.percentile)
 quantile: GivesTensor = through_numpy(np.quantile)
 searchsorted: GivesTensor = partly_overrides(np.searchsorted)(bisection.searchsorted)
-unique: Callable[..., Any] = through_numpy(np.unique)
-unique_all: Callable[..., Any] = through_numpy(np.unique_all)
-unique_counts: Callable[..., Any] = through_numpy(np.unique_counts)
-unique_inverse: Callable[..., Any] = through_numpy(np.unique_inverse)
 add_method("searchsorted", searchsorted)
-
-
-def unique_values(x: Any, /) -> Tensor:
-    """Return the distinct elements, in order. The standard leaves the order open, but scikit-learn relies on it."""
-    return call_for_tensor(np.unique, x, equal_nan=False)
 
 
 _sort: GivesTensor = through_numpy(np.sort)

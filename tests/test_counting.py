@@ -96,3 +96,14 @@ def test_isin(count, members, dtype):
 def test_isin_with_only_nans_to_search():
     x = np.resize([np.nan, 1.0], 99)
     assert_same(ms.isin(ms.asarray(x), np.full(50, np.nan)), np.zeros(99, bool))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+@pytest.mark.parametrize("start", ["least", "zero", "greatest"])
+def test_unique_integers(start, dtype):
+    info = np.iinfo(dtype)
+    first = {"least": info.min, "zero": 0, "greatest": info.max - 120}[start]
+    x = (np.random.default_rng(4).integers(0, 61, (70, 51)) * 2).astype(dtype) + dtype.type(first)
+    for options in ("", "return_counts=True", "False, True", "False, True, True", "True", "axis=0", "sorted=True"):
+        assert_like_numpy(f"np.unique(x.T, {options})", x=x)
+    assert_like_numpy("np.unique(x * x)", x=x)

@@ -26,7 +26,8 @@ def widest(triple: str, cpu: str, features: str) -> Target | None:
 
     They need a fused multiply-add, rounding and float16 conversion as instructions, since they call no library.
     """
-    target = Target(triple, cpu, features, 16)
+    # LLVM shuffles a few bytes with the bit fields of AMD's SSE4a, one of which has taken 200 cycles on Zen 3.
+    target = Target(triple, cpu, features.replace("+sse4a", "-sse4a"), 16)
     if target.is_x86 and all(map(target.has, ("avx2", "fma", "f16c"))):
         return target._replace(vector_bytes=64 if target.has("avx512bw") and target.has("avx512vl") else 32)
     return target if triple.startswith(("aarch64", "arm64")) else None

@@ -4,6 +4,7 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 
 from mshadowpy._graph.block cimport Block, View, is_array, is_foreign, is_view, is_whole, loop_of, points_to_view
 from mshadowpy._graph.layout cimport Layout, copy_layout, result_layout, same_shape
@@ -118,10 +119,27 @@ cdef object apply_where(Function function, PyObject** operands, object out, obje
     return out
 
 
+cdef object apply_as(Function function, PyObject** operands, object dtype):
+    """Cast tensors and Python's numbers to the inputs of the loop that gives `dtype`."""
+    given = as_tuple(operands, function.arity)
+    if function.ufunc is None or dtype is None or not all([is_view(x) or is_python_number(x) for x in given]):
+        return None
+    kinds = [x.dtype if is_view(x) else type(x) for x in given]
+    loop = function.ufunc.resolve_dtypes((*kinds, None), signature=(*[None] * function.arity, dtype))
+    if not all([each.kind in "biuf" for each in loop]) or not any([is_view(x) and x.ndim for x in given]):
+        return None
+    cast = tuple([x.astype(wanted, copy=False) if is_view(x) else x for x, wanted in zip(given, loop)])
+    cdef Loop found = loop_for(function, PySequence_Fast_ITEMS(cast))
+    fits = found is not None and (*found.inputs, found.output) == loop
+    return apply(function, PySequence_Fast_ITEMS(cast)) if fits else None
+
+
 cdef object call_plainly(Function function, PyObject** arguments, Py_ssize_t count, PyObject* names):
-    """Take a call that has only the operands, and perhaps `out`, or `out` and `where`."""
+    """Take a call that has only the operands, and perhaps `dtype`, `out`, or `out` and `where`."""
     if names == NULL and count == function.arity:
         return apply(function, arguments)
+    if names != NULL and count == function.arity and <tuple>names == ("dtype",):
+        return apply_as(function, arguments, <object>arguments[count])
     if names != NULL and count == function.arity < 3 and <tuple>names in (("out", "where"), ("where", "out")):
         swapped = <int>((<tuple>names)[0] == "where")
         return apply_where(function, arguments, <object>arguments[count + swapped],

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport View, is_pending
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout
-from mshadowpy._ops.dtypes cimport BOOL, FLOAT16, INT64, DType, dtype_at
+from mshadowpy._ops.dtypes cimport BOOL, INT8, INT64, UINT16, DType, dtype_at
 from mshadowpy._runtime.boxes cimport BYTES_PER_NS, share_among
 from mshadowpy._runtime.threads cimport run_tiles
 from mshadowpy._storage.memory cimport HOST
@@ -28,9 +28,12 @@ cdef enum:
     LONG_SEARCH = 4096  # bools, in which NumPy stops at the first that it finds
     # NumPy finds an extreme in one sweep where a pass takes two, but with a call for each row.
     TINY_SEARCH = 256
-    SEARCHED_ROW = 48
+    SEARCHED_ROW = 32
     SEARCHED_ROW_BYTES = 256  # it takes the last elements of a row one at a time, up to this many bytes of them
     MAX_COPIED_BYTES = 1 << 17  # what is not contiguous is copied first
+    # A pass down more columns than it takes woven, and fewer than fill a vector, is slower than a copy and a search.
+    WOVEN_LINES = 4
+    VECTOR_BYTES = 32
     MIN_SHARED_BYTES = 1 << 16  # among threads
     TILE_BYTES = 1 << 14
     MAX_PIECE_BYTES = 1 << 17
@@ -68,12 +71,15 @@ cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
     if layout.size <= TINY_SEARCH or layout.dtype.kind == c'c':
         return True
     cdef Py_ssize_t length = reduced_length(layout, axes)
-    if not axes >> (layout.ndim - 1) or length < SEARCHED_ROW:
+    cdef Py_ssize_t itemsize = layout.dtype.itemsize, lines = layout.size // length
+    if length < SEARCHED_ROW:
         return False
-    if layout.dtype.code != BOOL and layout.dtype.code != FLOAT16:  # for those it stops early, or is as good
-        if length * layout.dtype.itemsize < SEARCHED_ROW_BYTES or (layout.dtype.itemsize == 1 and length < layout.size):
+    if not axes >> (layout.ndim - 1):
+        return lines > WOVEN_LINES and lines * itemsize < VECTOR_BYTES
+    if INT8 <= layout.dtype.code <= UINT16:  # on bools it stops early, and on the rest it is as good
+        if length * itemsize < SEARCHED_ROW_BYTES or (itemsize == 1 and lines > 1):
             return False
-    return layout.c_contiguous or (layout.c_ordered and layout.size * layout.dtype.itemsize <= MAX_COPIED_BYTES)
+    return layout.c_contiguous or (layout.c_ordered and layout.size * itemsize <= MAX_COPIED_BYTES)
 
 
 cdef void search_tile(void* given, int worker, Py_ssize_t tile, bint is_first) noexcept nogil:

@@ -95,6 +95,13 @@ def test_a_processor_without_the_instructions_has_no_target():
     assert [target.vector_bytes for target, _ in TARGETS.values()] == [32, 64, 16]
 
 
+def test_bytes_are_not_shuffled_with_amds_slow_bit_fields():
+    target = widest(X86, "znver3", f"{AVX2},+sse4a")
+    plans = [plan_of(ms.zeros((99, channels), "u1").eval().mean(1)) for channels in (3, 4)]
+    assert not re.search("insertq|extrq", assembly(kernels_for(plans, target), *target[:3]))
+    assert re.search("insertq|extrq", assembly(kernels_for(plans, target), X86, "znver3"))
+
+
 @pytest.mark.parametrize("name", ["avx2", "avx512"])
 def test_spilled_vectors_are_aligned(name):
     target, x = TARGETS[name][0], matrix("f4")

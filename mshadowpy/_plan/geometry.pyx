@@ -2,6 +2,7 @@
 
 from libc.stdint cimport uint64_t
 
+from mshadowpy._graph.block cimport Block
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.dtypes cimport FLOAT64
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE, MIN_KEPT_RUN
@@ -17,6 +18,7 @@ cdef enum:
     SHORT_ROW_BYTES = 64  # shorter rows are joined, at the price of packing the accesses that do not run on
     SHORT_ROW = 12
     VECTOR_BYTES = 32  # but a row that fills a vector is not, if that packs an access whose rows have gaps
+    LIGHT_COST = 20  # below this, so it is with a number for each row; more work is better done in whole vectors
     TINY_TILE = 256
     TRAIL_BYTES = 1 << 18  # what was read no further back than this is still in a core's own cache
     TRAIL_SEARCH = 32  # accesses on either side of a load
@@ -85,15 +87,17 @@ cdef Py_ssize_t widest_item(const Domain* domain) noexcept:
     return itemsize
 
 
-cdef Py_ssize_t enough_columns(const Domain* domain, const Group* axes) noexcept:
+cdef Py_ssize_t enough_columns(Lowering lowering, const Group* axes) noexcept:
     """How many columns an element-wise pass over several axes is to have."""
+    cdef const Domain* domain = &lowering.domain
+    cdef bint is_light = (<Block>lowering.visited[lowering.visited_count - 1]).cost < LIGHT_COST
     cdef const Strides* strides
     cdef Py_ssize_t itemsize = widest_item(domain), row = axes.extents[axes.count - 1]
     cdef int number, inner = axes.axes[axes.count - 1], outer = axes.axes[axes.count - 2]
     cdef bint has_gaps = False
     for number in range(NO_STRIDES + 1, domain.strides_count):
         strides = &domain.strides[number]
-        if strides.along[inner] and strides.along[outer]:
+        if strides.along[outer] and (strides.along[inner] or is_light):
             has_gaps |= not runs_on(strides, outer, inner, row)
     return row if has_gaps and row * itemsize >= VECTOR_BYTES else max(SHORT_ROW, SHORT_ROW_BYTES // itemsize)
 
@@ -208,7 +212,7 @@ cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
         take_columns(geometry, 2)
     elif not domain.reduced:
         geometry.reduced = 0
-        take_columns(geometry, enough_columns(domain, &geometry.outer) if geometry.outer.count > 1 else 2)
+        take_columns(geometry, enough_columns(lowering, &geometry.outer) if geometry.outer.count > 1 else 2)
     elif lowering.in_lanes:
         geometry.reduced = COLS
         gather_axes(domain, domain.reduced, &geometry.cols)

@@ -1,7 +1,7 @@
 """Routines that move a tile between any strides, and that write out an index. Operands: the source, the target."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy, memmove, memset
 
 from mshadowpy._runtime.routine cimport Call, Operand, tile_routine
 from mshadowpy._storage.system cimport LINE_BYTES, magnitude
@@ -49,6 +49,7 @@ cdef enum:
     FEW_COLS = 8
     CHUNK_BYTES = 16
     SHORT_ROW_BYTES = 256  # a call of memcpy costs as much as copying this
+    STRING_BYTES = 2048  # from about here memcpy uses a string instruction
     PAGE_BYTES = 4096
     STREAMED_ROW_BYTES = 1024  # the lines at the ends of a shorter row would be much of it
     MAX_WAYS = 4  # of a weave
@@ -95,14 +96,22 @@ cdef inline void copy_words(word* kind, Operand source, Operand target, Py_ssize
                 memcpy(write + col * target.col_stride, read + col * source.col_stride, sizeof(word))
 
 
-cdef inline void copy_ends(word* kind, Operand source, Operand target, Py_ssize_t rows,
-                           Py_ssize_t size) noexcept nogil:
-    """Copy rows of one to two words as their first word and their last."""
-    cdef Py_ssize_t row, last = size - sizeof(word)
+cdef void move_run(char* target, const char* source, Py_ssize_t size) noexcept nogil:
+    """On Zen 3, memcpy takes 20 times as long where the target is a few bytes further into its page, as in a shift."""
+    cdef Py_ssize_t distance = target - source, at = size - 2 * CHUNK_BYTES
+    if size <= STRING_BYTES or not 0 < distance & (PAGE_BYTES - 1) < 2 * CHUNK_BYTES or magnitude(distance) < size:
+        memmove(target, source, size)
+        return
+    while at > 0:  # downwards, so that no load seems to read what has just been stored
+        memcpy(target + at, source + at, 2 * CHUNK_BYTES)
+        at -= 2 * CHUNK_BYTES
+    memcpy(target, source, 2 * CHUNK_BYTES)
+
+
+cdef inline void copy_ends(Operand source, Operand target, Py_ssize_t rows, size_t size, size_t part) noexcept nogil:
+    cdef Py_ssize_t row
     for row in range(rows):
-        memcpy(target.data + row * target.row_stride, source.data + row * source.row_stride, sizeof(word))
-        memcpy(target.data + row * target.row_stride + last, source.data + row * source.row_stride + last,
-               sizeof(word))
+        copy_two(target.data + row * target.row_stride, source.data + row * source.row_stride, size, part)
 
 
 cdef inline void copy_short_rows(Operand source, Operand target, Py_ssize_t rows, Py_ssize_t size) noexcept nogil:
@@ -126,7 +135,7 @@ cdef void stream_rows(Operand source, Operand target, Py_ssize_t rows, Py_ssize_
         # A load that seems, by its place in a page, to read the line just streamed would wait for it to reach memory.
         if 0 < (target.data - source.data) & (PAGE_BYTES - 1) < LINE_BYTES:
             at = size
-        memcpy(target.data, source.data, at)
+        move_run(target.data, source.data, at)
         while at + LINE_BYTES <= size:
             for chunk in range(LINE_BYTES // CHUNK_BYTES):
                 stream_chunk(target.data + at + chunk * CHUNK_BYTES, source.data + at + chunk * CHUNK_BYTES)
@@ -206,27 +215,27 @@ cdef inline bint shuffle_words(scalar* kind, Operand source, Operand target, Py_
 cdef void copy_rows(Operand source, Operand target, Py_ssize_t rows, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t row, done = size
     if target.row_stride == size and source.row_stride == size:
-        memcpy(target.data, source.data, rows * size)
+        move_run(target.data, source.data, rows * size)
     elif target.row_stride == size and source.row_stride == 0:
         memcpy(target.data, source.data, size)
         while done < rows * size:
-            memcpy(target.data + done, target.data, min(done, rows * size - done))
+            move_run(target.data + done, target.data, min(done, rows * size - done))
             done *= 2
     elif size > SHORT_ROW_BYTES:
         for row in range(rows):
-            memcpy(target.data + row * target.row_stride, source.data + row * source.row_stride, size)
+            move_run(target.data + row * target.row_stride, source.data + row * source.row_stride, size)
     elif size > 2 * CHUNK_BYTES:
         copy_short_rows(source, target, rows, size)
     elif size >= 16:
-        copy_ends(<Pair*>NULL, source, target, rows, size)
+        copy_ends(source, target, rows, size, 16)
     elif size >= 8:
-        copy_ends(<uint64_t*>NULL, source, target, rows, size)
+        copy_ends(source, target, rows, size, 8)
     elif size >= 4:
-        copy_ends(<uint32_t*>NULL, source, target, rows, size)
+        copy_ends(source, target, rows, size, 4)
     elif size >= 2:
-        copy_ends(<uint16_t*>NULL, source, target, rows, size)
+        copy_ends(source, target, rows, size, 2)
     else:
-        copy_ends(<uint8_t*>NULL, source, target, rows, size)
+        copy_ends(source, target, rows, size, 1)
 
 
 cdef inline bint shuffle(Operand source, Operand target, Py_ssize_t rows, Py_ssize_t cols,

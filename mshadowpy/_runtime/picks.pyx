@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout
 from mshadowpy._runtime.boxes cimport BYTES_PER_NS, Axis, advance, append_axis, share_among
-from mshadowpy._runtime.copies cimport copy_strided
+from mshadowpy._runtime.copies cimport copy_bytes, copy_strided
 from mshadowpy._runtime.routine cimport Operand
 from mshadowpy._runtime.threads cimport run_tiles
 from mshadowpy._storage.system cimport atomic_exchange, ceil_div
@@ -126,19 +126,22 @@ cdef const char* pick_row(char* target, const char* source, const integer* place
 
 
 cdef inline const char* pick_line(char* target, const char* source, const integer* indices, Axis line, Choice choice,
-                                  size_t size) noexcept nogil:
+                                  size_t size, bint is_constant) noexcept nogil:
     """Where `size` is a constant, each copy is one instruction."""
     cdef Py_ssize_t number, first = 0
     cdef const char* place
     cdef int64_t index
-    if line.source == 0 and line.target == sizeof(integer) and choice.stride == <Py_ssize_t>size:
+    if is_constant and line.source == 0 and line.target == sizeof(integer) and choice.stride == <Py_ssize_t>size:
         first = pick_plain(target, source, indices, line.extent, choice.length, size)
     for number in range(first, line.extent):
         place = <char*>indices + number * line.target
         index = (<integer*>place)[0]
         if <uint64_t>index >= <uint64_t>choice.length and not resolve(&index, choice):
             return place
-        memcpy(target + number * size, source + number * line.source + index * choice.stride, size)
+        if is_constant:
+            memcpy(target + number * size, source + number * line.source + index * choice.stride, size)
+        else:
+            copy_bytes(target + number * size, source + number * line.source + index * choice.stride, size)
     return NULL
 
 
@@ -147,16 +150,18 @@ cdef const char* pick_words(char* target, const char* source, const integer* ind
     if line.target == 0 and line.extent >= LONG_ROW:
         return pick_row(target, source, indices, line, choice, size)
     if size == 4:
-        return pick_line(target, source, indices, line, choice, 4)
+        return pick_line(target, source, indices, line, choice, 4, True)
     if size == 8:
-        return pick_line(target, source, indices, line, choice, 8)
+        return pick_line(target, source, indices, line, choice, 8, True)
     if size == 1:
-        return pick_line(target, source, indices, line, choice, 1)
+        return pick_line(target, source, indices, line, choice, 1, True)
     if size == 2:
-        return pick_line(target, source, indices, line, choice, 2)
+        return pick_line(target, source, indices, line, choice, 2, True)
     if size == 16:
-        return pick_line(target, source, indices, line, choice, 16)
-    return pick_line(target, source, indices, line, choice, size)
+        return pick_line(target, source, indices, line, choice, 16, True)
+    if size == 32:
+        return pick_line(target, source, indices, line, choice, 32, True)
+    return pick_line(target, source, indices, line, choice, size, False)
 
 
 cdef const char* pick_share(const Picks* job, Py_ssize_t share, Py_ssize_t shares) noexcept nogil:

@@ -9,6 +9,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport int32_t, int64_t
 
 from mshadowpy._graph.block cimport View, is_foreign, is_view, new_stamp, new_view
@@ -32,6 +33,7 @@ cnp.import_array()
 
 cdef enum:
     MIN_GATHERED = 16384  # elements; fewer are copied in less time than it takes to check their indices and plan
+    MIN_ROW_BYTES = 128  # a kernel takes several times as long as a copy over shorter rows, and has no complex numbers
     # Where each element has an index of its own, a check ahead of the pass reads more than the gather writes.
     MAX_PICKED_BYTES = 1 << 22
 
@@ -242,7 +244,12 @@ cdef View gather_axes(View source, list indices, int first_axis, Mode mode):
     for axis in range(count):
         index = <View>indices[axis]
         indices[axis] = with_axes(index, first_axis + own - index.layout.ndim, ndim)
-    return gather(source, get_layout(layout.dtype, ndim, shape, strides), indices, first_axis, mode, MIN_GATHERED)
+    cdef Py_ssize_t row = 1  # the elements that one index picks
+    for axis in range(first_axis + own, ndim):
+        row *= shape[axis]
+    cdef bint suits_a_pass = layout.dtype.kind != c'c' and (row == 1 or row * layout.dtype.itemsize >= MIN_ROW_BYTES)
+    return gather(source, get_layout(layout.dtype, ndim, shape, strides), indices, first_axis, mode,
+                  MIN_GATHERED if suits_a_pass else PY_SSIZE_T_MAX)
 
 
 cdef inline bint broadcasts(Py_ssize_t* extent, Py_ssize_t other) noexcept:

@@ -176,7 +176,7 @@ cdef object reduce(Statistic statistic, View x, object axis, object dtype, bint 
         kind, code = c'f', code - COMPLEX64 + FLOAT32
     if kind == c'c' and (statistic >= VAR or dtype_at(code).kind != c'c'):
         return None
-    if axis is None and MAX <= statistic <= ALL:
+    if MAX <= statistic <= ALL:
         result = extreme_bool(statistic == MAX or statistic == ANY, x, axes, keepdims)
         if result is not None:
             return finish(result)

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from mshadowpy._graph.block cimport View, is_pending
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout
@@ -10,7 +10,7 @@ from mshadowpy._ops.dtypes cimport BOOL, INT8, INT64, UINT16, DType, dtype_at
 from mshadowpy._runtime.boxes cimport BYTES_PER_NS, share_among
 from mshadowpy._runtime.threads cimport run_tiles
 from mshadowpy._storage.memory cimport HOST
-from mshadowpy._storage.system cimport ceil_div
+from mshadowpy._storage.system cimport ceil_div, magnitude, top_bit
 from mshadowpy._tensor.convert cimport empty_view, in_one_run
 from mshadowpy._tensor.evaluate cimport readable
 from mshadowpy._tensor.views cimport permute, without
@@ -29,11 +29,9 @@ cdef enum:
     # NumPy finds an extreme in one sweep where a pass takes two, but with a call for each row.
     TINY_SEARCH = 256
     SEARCHED_ROW = 32
-    SEARCHED_ROW_BYTES = 256  # it takes the last elements of a row one at a time, up to this many bytes of them
+    SEARCHED_ROW_BYTES = 1024  # of narrow integers, the last of which it takes one at a time
     MAX_COPIED_BYTES = 1 << 17  # what is not contiguous is copied first
-    # A pass down more columns than it takes woven, and fewer than fill a vector, is slower than a copy and a search.
-    WOVEN_LINES = 4
-    VECTOR_BYTES = 32
+    VECTOR_BYTES = 32  # a pass down fewer columns than fill this is slower than a copy and a search
     MIN_SHARED_BYTES = 1 << 16  # among threads
     TILE_BYTES = 1 << 14
     MAX_PIECE_BYTES = 1 << 17
@@ -54,12 +52,11 @@ cdef Py_ssize_t reduced_length(Layout layout, uint64_t axes) noexcept:
     return length
 
 
-cdef bint starts_with(bint wanted, View x) except -1:
+cdef bint starts_with(bint wanted, const char* row, Layout layout) noexcept:
     """Say whether a bool is among the first few of the last axis."""
-    cdef const char* row = readable(x)
-    cdef Py_ssize_t at, last = x.layout.ndim - 1
-    for at in range(min(x.layout.shape[last], <Py_ssize_t>TINY_SEARCH)):
-        if (row[at * x.layout.strides[last]] != 0) == wanted:
+    cdef Py_ssize_t at, last = layout.ndim - 1
+    for at in range(min(layout.shape[last], <Py_ssize_t>TINY_SEARCH)):
+        if (row[at * layout.strides[last]] != 0) == wanted:
             return True
     return False
 
@@ -70,16 +67,19 @@ cdef bint numpy_searches_sooner(View x, uint64_t axes) noexcept:
         return False
     if layout.size <= TINY_SEARCH or layout.dtype.kind == c'c':
         return True
-    cdef Py_ssize_t length = reduced_length(layout, axes)
-    cdef Py_ssize_t itemsize = layout.dtype.itemsize, lines = layout.size // length
+    cdef Py_ssize_t length = reduced_length(layout, axes), itemsize = layout.dtype.itemsize
+    cdef Py_ssize_t stride = magnitude(layout.strides[top_bit(axes)])
     if length < SEARCHED_ROW:
         return False
-    if not axes >> (layout.ndim - 1):
-        return lines > WOVEN_LINES and lines * itemsize < VECTOR_BYTES
-    if INT8 <= layout.dtype.code <= UINT16:  # on bools it stops early, and on the rest it is as good
-        if length * itemsize < SEARCHED_ROW_BYTES or (itemsize == 1 and lines > 1):
-            return False
-    return layout.c_contiguous or (layout.c_ordered and layout.size * itemsize <= MAX_COPIED_BYTES)
+    if INT8 <= layout.dtype.code <= UINT16 and stride == itemsize and length * itemsize < SEARCHED_ROW_BYTES:
+        return False
+    if not layout.dense and layout.size * itemsize <= MAX_COPIED_BYTES:
+        return True
+    if length == layout.size:
+        return layout.c_contiguous
+    if layout.size * itemsize > layout.high - layout.low:  # windows, which a copy would spell out
+        return False
+    return stride < VECTOR_BYTES and (layout.dense or stride > itemsize)
 
 
 cdef void search_tile(void* given, int worker, Py_ssize_t tile, bint is_first) noexcept nogil:
@@ -154,15 +154,23 @@ cdef View search(bint greatest, View x, uint64_t axes, bint keepdims):
 
 
 cdef View extreme_bool(bint greatest, View x, uint64_t axes, bint keepdims):
-    if x.layout.dtype.code != BOOL or is_pending(x.block) or x.block.device != HOST or x.layout.size < LONG_SEARCH:
+    cdef Layout layout = x.layout
+    if layout.dtype.code != BOOL or is_pending(x.block) or x.block.device != HOST or layout.size < LONG_SEARCH:
         return None
+    cdef Py_ssize_t row, length = reduced_length(layout, axes)
     cdef bint found = greatest
-    if not starts_with(greatest, x):
-        if not x.layout.c_contiguous:
+    if length < layout.size:
+        if layout.ndim != 2 or axes & 1 or length < LONG_SEARCH // 2:
             return None
-        place = search(greatest, x, axes, False)
+        for row in range(layout.shape[0]):
+            if not starts_with(greatest, readable(x) + row * layout.strides[0], layout):
+                return None
+    elif not starts_with(greatest, readable(x), layout):
+        if not layout.c_contiguous:
+            return None
+        place = search(greatest, x, ~0ULL, False)
         found = readable(x)[(<Py_ssize_t*>readable(place))[0]] != 0
-    cdef Layout kept = without(x.layout, axes, keepdims)
-    cdef View result = empty_view(dense_layout(x.layout.dtype, kept.ndim, kept.shape, NULL))
-    readable(result)[0] = found
+    cdef Layout kept = without(layout, axes, keepdims)
+    cdef View result = empty_view(dense_layout(layout.dtype, kept.ndim, kept.shape, NULL))
+    memset(readable(result), found, kept.size)
     return result

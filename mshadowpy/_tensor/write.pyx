@@ -4,7 +4,6 @@ import numpy as np
 
 from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
-from libc.string cimport memmove
 
 from mshadowpy._graph.block cimport (
     PADDING_COPY, READ_ONLY, VALUE, Block, View, is_foreign, is_pending, is_view, is_whole, loop_of, new_stamp,
@@ -20,6 +19,7 @@ from mshadowpy._plan.pattern cimport Request
 from mshadowpy._runtime.accelerator cimport PINNED, place_of
 from mshadowpy._runtime.arrays cimport multiply_into
 from mshadowpy._runtime.boxes cimport SMALL_RUN_BYTES
+from mshadowpy._runtime.copies cimport move_run
 from mshadowpy._runtime.launch cimport Launch, give_launch, replay, take_launch
 from mshadowpy._storage.memory cimport HOST, device_at, refuse_mixed
 from mshadowpy._tensor.convert cimport as_view, copy_across, copy_view, export, transfer, warn_if_lossy
@@ -262,7 +262,7 @@ cdef int write_value(View target, object value, bint temporary) except -1:
             return 0  # as the last step of `t[index] += x`
     if is_small_move(source, target):
         readable(source)
-        memmove(writable(target), source.block.data + source.offset_bytes, target.layout.high)
+        move_run(writable(target), source.block.data + source.offset_bytes, target.layout.high)
         return 0
     node = copy_node(target, source)
     if not can_read_back(source, target):

@@ -9,7 +9,7 @@ from checks import DTYPES, assert_same, awkward_values, random_array
 from differential import assert_equivalent, assert_like_numpy, both
 
 import mshadowpy as ms
-from mshadowpy import products
+from mshadowpy import fft, products  # noqa: F401  (fft registers its overrides)
 
 # Expressions in a matrix `a`, another `b`, a vector `v` and a box `c`, which stay pending for float64.
 LAZY = [
@@ -31,6 +31,7 @@ LAZY = [
     "np.outer(v, a)", "np.outer(v, [1, 2])", "np.outer(np.arange(3), v)",
     "np.nanmax(a, 0)", "np.nanmin(c.T, (0, 2), keepdims=True)", "np.nanmax(a)", "np.nanmin(a[:1], 0)",
     "np.select([a > 1, b > 1], [a, v], 2)", "np.select([a.T > 1], [1.5], b.T)", "np.select((v > 1,), (c,), True)",
+    "np.kron(v, v)", "np.kron(a, b)", "np.kron(v, c)", "np.multiply(a, b, dtype='f4')", "np.add(a.T, 2, dtype='f8')",
 ]  # fmt: skip
 # Those that we leave to NumPy, do at once, or refuse.
 OTHERS = [
@@ -68,6 +69,15 @@ OTHERS = [
     "np.ones_like(c.transpose(1, 2, 0), shape=(2, 3, 4))", "np.ones_like(a.T, shape=(2, 3, 4))",
     "np.ones_like(a.T, order='A', shape=(2, 3, 4))", "np.ones_like(a.T[::2], shape=(2, 3))",
     "np.ones_like(a, order='X', shape=3)", "np.size(a, (v == v).sum() // 4)",
+    "np.kron(a.T, b.T)", "np.kron(a, np.ones((2, 2), 'u1'))", "np.kron(a[:0], b)", "np.kron(v[0], a)", "np.kron(a, 2)",
+    "np.subtract(a, v, dtype='i2')", "np.add(a, 300, dtype='u1')", "np.add(a, 1.5, dtype='i4')",
+    "np.sqrt(a, dtype='f8')", "np.less(a, b, dtype=bool)", "np.add(a, b, dtype=None)", "np.add(a, v, dtype='c16')",
+    "np.add(v[0], 1, dtype='f8')", "np.divide(a, 3, dtype='f2')",
+    "np.add(a.T, np.broadcast_to(v[:4], (5, 4)), dtype='f8')", "np.add(a, b, dtype='>f8')", "np.nanargmax(a, 1)",
+    "np.nanargmin(a)", "np.nanargmax(c.T, 0, keepdims=True)", "np.nanargmin(a[:1], 0)", "np.nanargmax(a, (0, 1))",
+    "np.nanargmax(a, 2)", "np.fft.fftshift(c)", "np.fft.ifftshift(a, 1)", "np.fft.fftshift(a, 2)",
+    "np.fft.ifftshift(c.T, (0, 2))", "np.fft.fftshift(v[0])", "np.sinc(a * 0)",
+    "a[1, 1] = 2; a[2, 1] = 0; a[0, 0] = True",
     "np.tril_indices_from(a, (v == v).sum() // 4)[1].tolist()",
 ]  # fmt: skip
 # These add in another order than NumPy does, so they are compared on whole numbers.
@@ -83,14 +93,15 @@ SUMS = [
     "np.nanvar(np.where(a > 1, a, np.nan)[:2], 0)", "np.nanstd(np.where(a > 0, a, np.nan)[:2], 0, ddof=1)",
     "np.trapezoid(c, axis=1)", "np.trapezoid(a, v)", "np.trapezoid(a, b, axis=0)", "np.trapezoid(a.T, dx=0.5)",
     "np.average(c[:2], 0)", "np.einsum('...j,j', c, v)", "np.einsum('...j,...j->...', c, a)",
-    "np.einsum('i...,...->...i', c, v)", "np.einsum('i...j,...j', a, c)",
+    "np.einsum('i...,...->...i', c, v)", "np.einsum('i...j,...j', a, c)", "np.einsum('ijk->j', c)",
 ]  # fmt: skip
 OTHER_SUMS = [
     "np.dot(a, v)", "np.dot(a, b.T)", "np.dot(v, v)", "np.dot(c, a.T)", "np.linalg.norm(a, 1)",
     "np.einsum('...j,j->', c, v)", "np.einsum('...ij,j', v, v)", "np.einsum('..j,j', c, v)",
     "np.einsum('......j,j', c, v)", "np.einsum('ij,j->...i', a, v)",
     "np.einsum('ii,i', a[:, :4], v[:4])", "np.einsum(a, [0, 1], v, [1])",
-    "np.einsum('ij->ji', a)", "np.einsum('ij,kj', a, b, optimize=True)", "np.average(a, 1, v + 1)",
+    "np.einsum('ij->', a)", "np.einsum('ii', a[:, :4])", "np.einsum('ij->ji', a)",
+    "np.einsum('ij,kj', a, b, optimize=True)", "np.average(a, 1, v + 1)",
     "np.average(c, 1, b[:, 0] + 1, keepdims=True)", "np.average(a, weights=b + 1)", "np.average(a, 0, [1, 2, 3, 2])",
     "np.average(a, 0, b + 1, returned=True)", "np.nanmean(a, 0, 'f8')", "np.nanvar(a[:2], 0, correction=1)",
 ]  # fmt: skip

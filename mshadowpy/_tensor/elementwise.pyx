@@ -125,7 +125,10 @@ cdef object apply_as(Function function, PyObject** operands, object dtype):
     if function.ufunc is None or dtype is None or not all([is_view(x) or is_python_number(x) for x in given]):
         return None
     kinds = [x.dtype if is_view(x) else type(x) for x in given]
-    loop = function.ufunc.resolve_dtypes((*kinds, None), signature=(*[None] * function.arity, dtype))
+    try:
+        loop = function.ufunc.resolve_dtypes((*kinds, None), signature=(*[None] * function.arity, dtype))
+    except TypeError:
+        return None  # NumPy may have another error to raise first
     if not all([each.kind in "biuf" for each in loop]) or not any([is_view(x) and x.ndim for x in given]):
         return None
     cast = tuple([x.astype(wanted, copy=False) if is_view(x) else x for x, wanted in zip(given, loop)])

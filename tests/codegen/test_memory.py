@@ -55,14 +55,36 @@ def test_loads_and_stores_stay_inside_their_operands(kernels, monkeypatch, reque
             np.testing.assert_array_equal(elements, expected)
 
 
-@pytest.mark.parametrize("width", [12, 17, 24, 33, 44, 70])
-def test_a_row_that_ends_within_a_vector_is_written_once(engine, width):
-    array = random_array(np.random.default_rng(0), (50, width + 3), "f4")
-    tensor = ms.asarray(array)
-    assert_same(tensor[:, 1:-2] * 2 + tensor[:, 2:-1], array[:, 1:-2] * 2 + array[:, 2:-1])
-    for each in (array, tensor):
-        each[:, 1:-2] *= 3
-    assert_same(tensor, array)
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+def test_a_row_that_ends_within_a_vector_is_written_once(engine, dtype):
+    for width in (*range(2, 72), 127, 128, 129, 255, 256, 257, 300):
+        array = random_array(np.random.default_rng(0), (20, width + 3), dtype)
+        tensor = ms.asarray(array)
+        assert_same(tensor[:, 1:-2] * 2 + tensor[:, 2:-1], array[:, 1:-2] * 2 + array[:, 2:-1])
+        for each in (array, tensor):
+            each[:, 1:-2] *= 3
+            each[::2, 1:] += each[1::2, :1]
+            each[:, ::2] += 1
+            held = each[1:, 1:] * 2  # which the next write stores on its way
+            each[1:, 1:] -= 1
+            each[1:, 1:] += held
+        assert_same(tensor, array)
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
+def test_a_long_chain_on_one_operand(engine, dtype):
+    def chain(x):
+        total = x
+        for number in range(8):
+            total = total * x + number
+        return total
+
+    for length in LENGTHS:
+        array = random_array(np.random.default_rng(0), 3 * length, dtype)
+        tensor = ms.asarray(array)
+        assert_same(chain(tensor), chain(array))
+        tensor[...] = chain(tensor)
+        assert_same(tensor, chain(array))
 
 
 @pytest.mark.parametrize("row", [2, 3, 4])

@@ -60,3 +60,16 @@ def test_many_small_pieces(threads, axis):
 def test_a_result_too_large_for_the_cache(shift):
     array = numbered((1500, 6001), "u1")
     assert_same(ms.roll(ms.asarray(array).eval(), shift, 1), np.roll(array, shift, 1))
+
+
+@pytest.mark.parametrize("length", [2049, 5000, 1_100_003])
+@pytest.mark.parametrize("shift", [1, 8, 31, 32, 4097])
+def test_a_copy_to_a_few_bytes_further_into_a_page(shift, length):
+    memory = numbered([2 * length + 3 * 4096], "u1")
+    tensor, apart = ms.asarray(memory), -length % 4096 + length + shift
+    for each in (tensor, memory):
+        each[apart : apart + length] = each[:length]
+        each[shift : shift + length] = each[:length]
+        each[:length] = each[4096 - shift % 4096 :][:length]
+    assert_same(tensor, memory)
+    assert_same(ms.roll(tensor, shift), np.roll(memory, shift))

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 import mshadowpy as ms
+from bench import shapes
 from bench.sweep.__main__ import main
 from bench.sweep.cases import GROUPS, UFUNCS
 from bench.sweep.measure import Operands, Point, numpy_takes, routes_of, timers
+from mshadowpy._runtime import plans
 
 SOURCES = [source for sources in GROUPS.values() for source in sources]
 ALIASES = {"concat"}
@@ -44,3 +46,14 @@ def test_filters_choose_the_points(tmp_path, capsys):
         ["16", "uint8", "padded", "x + y", route] for route in ("fuse", "operators")
     ]
     assert "x + y" in capsys.readouterr().out
+
+
+def test_random_shapes_are_timed_for_every_call(capsys):
+    threads = ms.get_num_threads()
+    try:
+        shapes.main(["--cases", "120"])
+    finally:
+        plans.force_tier(None)
+        ms.set_num_threads(threads)
+    printed = capsys.readouterr().out
+    assert [call for call in shapes.CALLS if call not in printed] == []

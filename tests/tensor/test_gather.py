@@ -7,7 +7,7 @@ from differential import assert_like_numpy
 import mshadowpy as ms
 
 RNG = np.random.default_rng(0)
-ARRAYS = {"x": RNG.integers(0, 99, (20001, 3)), "i": RNG.permutation(20001), "j": RNG.integers(-3, 3, 20001)}
+ARRAYS = {"x": RNG.integers(0, 99, (20001, 18)), "i": RNG.permutation(20001), "j": RNG.integers(-3, 3, 20001)}
 
 
 @pytest.mark.parametrize(
@@ -23,13 +23,29 @@ ARRAYS = {"x": RNG.integers(0, 99, (20001, 3)), "i": RNG.permutation(20001), "j"
         "x[:, i]", "x[::2].reshape(-1)[::3][None][:, i[:40] // 3]", "i[:20000].reshape(100, -1)[:, ::2][j[:50]]",
     ],
 )  # fmt: skip
-def test_gathers_agree_with_numpy(tier, source):
-    assert_like_numpy(source, **ARRAYS)
+@pytest.mark.parametrize("width", [3, 18], ids=["copied", "pending"])
+def test_gathers_agree_with_numpy(tier, source, width):
+    assert_like_numpy(source, **ARRAYS | {"x": ARRAYS["x"][:, :width]})
 
 
 def test_a_gather_fuses_with_its_reader():
     x, i = ms.asarray(ARRAYS["x"]), ms.asarray(ARRAYS["i"])
+    assert x[i].pending
     assert ms.explain(x[i] * 2 + x).passes == 1
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c8"])
+def test_rows_of_every_short_length(dtype):
+    for width in range(1, 140):
+        x = np.arange(40 * width).reshape(40, width).astype(dtype)
+        assert_like_numpy("x[i]", x=x, i=np.arange(-40, 40, 3))
+
+
+@pytest.mark.parametrize(
+    "source", ["u[i]", "u[::-2][i[::2] // 2]", "u[i + 1]", "u[-2 - i]", "u[:0][i]", "(u * 2)[i - 9]"]
+)
+def test_a_few_elements_of_a_vector(source):
+    assert_like_numpy(source, u=np.arange(9.0), i=np.array([8, 0, 3, 3, 5]))
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8"])

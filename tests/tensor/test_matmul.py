@@ -90,3 +90,18 @@ def test_narrow_products_fuse(engine, shapes, dtypes):
         assert_like_numpy(source, a=a, b=b)
     if b.ndim <= 2:
         assert_like_numpy("np.dot(a, b)", a=a, b=b)
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+@pytest.mark.parametrize("source", ["x @ y.T", "x[0] @ y[1]", "x[::-1] @ y[0]", "np.dot(x[:, 0], y)", "np.vdot(x, y)"])
+def test_small_complex_products(source, dtype):
+    x, y = (RNG.integers(-9, 9, (2, 5, 7)) + 1j * RNG.integers(-9, 9, (2, 5, 7))).astype(dtype)
+    assert_like_numpy(f"{source} + (1 + 1j)", x=x, y=y)
+
+
+@pytest.mark.parametrize("source", ["x[0] @ y[0]", "x[1] @ y[1]", "x @ y[0]", "y[1, ::-1] @ x.T", "np.vdot(x, y)"])
+def test_sparse_products_of_bools(source):
+    x, y = np.random.default_rng(1).random((2, 9, 1500)) < 0.025
+    x[1] = False
+    x[1, -1] = y[1, -1] = True
+    assert_like_numpy(source, x=x, y=y)

@@ -190,3 +190,39 @@ def test_one_bool_among_many(usual, place):
     for view in ("x", "x[:, ::2]", "x[::-1].T"):
         for call in ("any()", "all(keepdims=True)", "max()", "min()"):
             assert_like_numpy(f"{view}.{call}", x=flags)
+
+
+@pytest.mark.parametrize("place", [None, (0, 0), (2, 255), (2, 256), (3, 4099)])
+@pytest.mark.parametrize("usual", [False, True])
+def test_long_rows_of_bools(usual, place):
+    flags = np.full((4, 4100), usual)
+    flags[:2, 7] = not usual
+    if place:
+        flags[2:, place[1]] = not usual
+    for view in ("x", "x[:, ::2]", "x[::-1, ::-1]"):
+        for call in ("any(1)", "all(1, keepdims=True)", "max(-1)", "min(1)", "any(0)", "all((0, 1))"):
+            assert_like_numpy(f"{view}.{call}", x=flags)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i4", "f2", "f4", "f8", "c8"])
+@pytest.mark.parametrize("shape", [(300_001,), (601, 300), (40_003, 5), (3, 20_001, 2)], ids=str)
+def test_the_first_extreme_is_found_by_any_thread(threads, shape, dtype):
+    x = np.random.default_rng(0).integers(0, 50, shape).astype(dtype)  # so every piece has a tie
+    variants = [x, np.sort(x, None).reshape(shape)]
+    if x.dtype.kind in "fc":
+        variants.append(x.copy())
+        variants[-1].flat[[x.size // 3, -1]] = np.nan
+    for each in variants:
+        for axis in (None, *range(len(shape))):
+            assert_like_numpy(f"x.argmax({axis}), x.T.argmin({axis}), x[::-1].argmin({axis})", x=each)
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_the_variance_of_complex_numbers(engine, axis, dtype):
+    x = random_array(np.random.default_rng(0), (70, 45), dtype) + (3 - 2j)
+    for name in ("var", "std"):
+        stored, pending = (getattr(t, name)(axis, ddof=1) for t in (ms.asarray(x), ms.asarray(x) * 1))
+        np.testing.assert_allclose(np.asarray(stored), getattr(x, name)(axis, ddof=1), 1e-5, strict=True)
+        assert_same(pending, stored)
+    assert ms.asarray(np.array([1, 3], dtype)).var(ddof=2) == np.inf

@@ -20,6 +20,7 @@ cdef enum:
     VECTOR_BYTES = 32  # but a row that fills a vector is not, if that packs an access whose rows have gaps
     LIGHT_COST = 20  # below this, so it is with a number for each row; more work is better done in whole vectors
     TINY_TILE = 256
+    TINY_TRANSPOSE = 64
     TRAIL_BYTES = 1 << 18  # what was read no further back than this is still in a core's own cache
     TRAIL_SEARCH = 32  # accesses on either side of a load
 
@@ -141,11 +142,8 @@ cdef void take_kept_columns(const Domain* domain, Geometry* geometry) noexcept:
     take_columns(geometry, max(min(MIN_KEPT_RUN, VECTOR_BYTES // widest_item(domain)), 2))
 
 
-cdef int best_row_axis(const Domain* domain, const Geometry* geometry) noexcept:
-    """The axis along which a transposed access is consecutive, so that a tile uses whole cache lines of it.
-
-    Otherwise the innermost, unless that leaves tiles tiny and another is much longer.
-    """
+cdef int transposed_axis(const Domain* domain, const Geometry* geometry) noexcept:
+    """The outer axis along which a transposed access is consecutive, or -1."""
     cdef const Strides* strides
     cdef int number, position, col = geometry.cols.axes[geometry.cols.count - 1]
     for number in range(NO_STRIDES + 1, domain.strides_count):
@@ -154,9 +152,19 @@ cdef int best_row_axis(const Domain* domain, const Geometry* geometry) noexcept:
             for position in range(geometry.outer.count):
                 if magnitude(strides.along[geometry.outer.axes[position]]) == strides.itemsize:
                     return position
-    cdef int best = geometry.outer.count - 1
-    for position in range(best - 1, -1, -1):
-        if geometry.outer.extents[best] * geometry.cols.length >= TINY_TILE:
+    return -1
+
+
+cdef int best_row_axis(const Domain* domain, const Geometry* geometry) noexcept:
+    """That axis, so that a tile uses whole cache lines of the access, or else the innermost.
+
+    If that leaves tiles tiny, one that is much longer is taken.
+    """
+    cdef int position, best = transposed_axis(domain, geometry)
+    cdef Py_ssize_t enough = TINY_TILE if best < 0 else TINY_TRANSPOSE
+    best = geometry.outer.count - 1 if best < 0 else best
+    for position in range(geometry.outer.count - 1, -1, -1):
+        if geometry.outer.extents[best] * geometry.cols.length >= enough:
             break
         if geometry.outer.extents[position] >= 4 * geometry.outer.extents[best]:
             best = position

@@ -1,3 +1,6 @@
+from mshadowpy._storage.imports cimport import_module  # no-cython-lint (for every module that has a block)
+
+
 cdef enum:
     HOST = 0  # the number of the CPU; each accelerator that is in use has another
 

@@ -157,7 +157,7 @@ def _parse(subscripts: str, ranks: tuple[int, ...]) -> tuple[list[Alignment], tu
 
 def _summed(operands: Sequence[Tensor], subscripts: str) -> Tensor | Declined:
     parsed, dtype = _parse(subscripts, tuple([x.ndim for x in operands])), operands[0].dtype
-    if parsed is None or dtype.char not in _SUMMED_TYPES:
+    if parsed is None:
         return DECLINED
     alignments, summed = parsed
     if len(operands) == 1 and not summed:  # NumPy gives a view
@@ -185,7 +185,7 @@ def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor | Decli
         return DECLINED
     is_small = True
     for x in operands:
-        if not isinstance(x, Tensor):
+        if not isinstance(x, Tensor) or x.dtype.char not in _SUMMED_TYPES:
             return DECLINED
         is_small = is_small and x.size < MIN_LAZY_EINSUM and is_host(x.device)
     if not is_small:

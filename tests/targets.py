@@ -5,6 +5,13 @@ import pytest
 from mshadowpy._runtime import jit, plans, programs
 
 
+def use_narrow_kernels(monkeypatch):
+    """From here on, every pass is compiled with 16-byte vectors, as on aarch64."""
+    compiler = jit.Compiler(programs.compiler().target._replace(vector_bytes=16))
+    monkeypatch.setattr(programs, "compiler", lambda: compiler)
+    plans.force_tier("compiler")
+
+
 def use_avx512_kernels(monkeypatch):
     """From here on, every pass is compiled with 64-byte vectors and masked loads and stores."""
     host = programs.compiler().target

@@ -159,7 +159,7 @@ class Lanes:
         """Load all the memory from the first lane to the last, and no further, and pick the lanes out."""
         emit, step, width, element = self.emitter.instruction, int(place.step), self.width, element_type(place.dtype)
         first = emit(f"getelementptr [{step} x {element}], ptr {place.row}, i64 {self.col}", place.depth)
-        starts = [*range(0, (step - 1) * width, width), (step - 1) * (width - 1)]
+        starts = [min(part * width, (step - 1) * (width - 1)) for part in range(step)]
         addresses = [emit(f"getelementptr {element}, ptr {first}, i64 {start}", place.depth) for start in starts]
         parts = [emit(f"load {vector_type(place.dtype, width)}, ptr {at}, align 1", place.depth) for at in addresses]
         sources = [(lane * step // width, lane * step - starts[lane * step // width]) for lane in range(width)]

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from checks import assert_same, random_array
-from targets import use_avx512_kernels
+from targets import use_avx512_kernels, use_narrow_kernels
 
 import mshadowpy as ms
 from mshadowpy._runtime import plans
@@ -35,10 +35,11 @@ def at_each_fence(elements, length, step):
 
 @pytest.mark.parametrize("step", [1, -1, 2, 3, 4, 5])
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
-@pytest.mark.parametrize("kernels", ["executor", "compiler", "avx512"])
+@pytest.mark.parametrize("kernels", ["executor", "compiler", "avx512", "narrow"])
 def test_loads_and_stores_stay_inside_their_operands(kernels, monkeypatch, request, fenced, dtype, step):
     request.addfinalizer(lambda: plans.force_tier(None))
-    use_avx512_kernels(monkeypatch) if kernels == "avx512" else plans.force_tier(kernels)
+    foreign = {"avx512": use_avx512_kernels, "narrow": use_narrow_kernels}
+    foreign[kernels](monkeypatch) if kernels in foreign else plans.force_tier(kernels)
     elements = fenced.view(dtype)
     elements[...] = random_array(np.random.default_rng(0), elements.shape, dtype)
     for length in LENGTHS:

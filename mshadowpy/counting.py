@@ -100,9 +100,12 @@ def _distinct(
     axis: Any = None,
     *,
     equal_nan: Any = True,
+    sorted: Any = True,
 ) -> Any:
     """Integers in a range that is no longer than they are many, such as labels, are tallied."""
-    if return_index or axis is not None or x.size < MIN_TALLIED or x.dtype.kind not in "iu" or not is_host(x.device):
+    if x.size < MIN_TALLIED or return_index or axis is not None or not sorted:
+        return DECLINED
+    if x.dtype.kind not in "iu" or not is_host(x.device):
         return DECLINED
     low, high = _extremes(x)
     if high - low >= x.size or high >= _EXACT_INTEGERS:

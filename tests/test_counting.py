@@ -1,9 +1,12 @@
 """Positions of true elements, counts of integers, histograms and membership give NumPy's answers."""
 
+import inspect
+import operator
+
 import numpy as np
 import pytest
 from checks import DTYPES, INTEGERS, assert_same, awkward_values, random_array
-from differential import assert_like_numpy
+from differential import assert_equivalent, assert_like_numpy
 
 import mshadowpy as ms
 from mshadowpy import counting
@@ -107,3 +110,13 @@ def test_unique_integers(start, dtype):
     for options in ("", "return_counts=True", "False, True", "False, True, True", "True", "axis=0", "sorted=True"):
         assert_like_numpy(f"np.unique(x.T, {options})", x=x)
     assert_like_numpy("np.unique(x * x)", x=x)
+
+
+@pytest.mark.parametrize(
+    "name", ["unique", "isin", "histogram", "bincount", "kron", "convolve", "correlate", "fft.fftshift"]
+)
+def test_our_name_takes_every_keyword_of_numpys(name):
+    ours, theirs = (operator.attrgetter(name)(module) for module in (ms, np))
+    x, (_, *parameters) = np.arange(5), inspect.signature(theirs).parameters.values()
+    keywords = {each.name: x if each.default is each.empty else each.default for each in parameters}
+    assert_equivalent(ours(ms.asarray(x), **keywords), theirs(x, **keywords))

@@ -22,24 +22,31 @@ cdef Py_ssize_t count_true(const uint8_t* flags, Py_ssize_t length) noexcept nog
     return total
 
 
+cdef inline int64_t* list_few(const uint8_t* flags, Py_ssize_t at, Py_ssize_t stop, int64_t* place, Py_ssize_t step,
+                              const int64_t* end) noexcept nogil:
+    """Write the positions of some true flags, and return where the next goes. Nothing is written from `end` on."""
+    while at < stop and place < end:
+        place[0] = at
+        place += step & -<Py_ssize_t>(flags[at] != 0)
+        at += 1
+    return place
+
+
 cdef inline int64_t* list_row(const uint8_t* flags, Py_ssize_t length, int64_t* place, Py_ssize_t step,
                               const int64_t* end) noexcept nogil:
-    """Write the positions of a row's true flags, and return where the next goes. Nothing is written from `end` on."""
+    """As `list_few`, a group at a time."""
     cdef Py_ssize_t lane, at = 0
     cdef uint64_t group
     while at + GROUP <= length:
         memcpy(&group, flags + at, GROUP)
         if group and place + GROUP * step > end:
-            break
-        for lane in range(GROUP if group else 0):
-            place[0] = at + lane
-            place += step & -<Py_ssize_t>(flags[at + lane] != 0)
+            place = list_few(flags, at, at + GROUP, place, step, end)
+        elif group:
+            for lane in range(GROUP):
+                place[0] = at + lane
+                place += step & -<Py_ssize_t>(flags[at + lane] != 0)
         at += GROUP
-    while at < length and place < end:
-        place[0] = at
-        place += step & -<Py_ssize_t>(flags[at] != 0)
-        at += 1
-    return place
+    return list_few(flags, at, length, place, step, end)
 
 
 cdef void list_true(const uint8_t* flags, Layout layout, int64_t* table, Layout entries) noexcept:

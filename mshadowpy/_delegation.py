@@ -17,6 +17,8 @@ type GivesTensors = Callable[..., tuple[Tensor, ...]]
 
 call_for_tensor: GivesTensor = call_numpy  # for a function that has one result
 
+PLAIN_TYPES = np.typecodes["AllInteger"] + "fd"  # NumPy has rules of its own for sums and products in the others
+
 
 class Declined:
     """The type of DECLINED, to a type checker. That takes NotImplemented for Any, which would hide mistakes."""

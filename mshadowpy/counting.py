@@ -9,6 +9,7 @@ import numpy as np
 
 from mshadowpy._delegation import (
     DECLINED,
+    PLAIN_TYPES,
     Declined,
     GivesTensor,
     GivesTensors,
@@ -35,7 +36,6 @@ MIN_TALLIED = 1 << 11  # elements; fewer are sorted
 MAX_COMPARED = 24  # members; more are searched
 
 _EXACT_INTEGERS = 2**53  # in float64
-_REAL_TYPES = np.typecodes["AllInteger"] + "fd"
 
 bincount: GivesTensor = through_numpy(np.bincount, bincount_of)
 
@@ -50,13 +50,13 @@ def _binned(
     """Take a histogram with no weights. NumPy draws the edges, from the extremes alone, and has the errors."""
     if weights is not None or isinstance(bins, str) or x.size < MIN_BINNED or not is_host(x.device):
         return DECLINED
-    if x.dtype.char not in _REAL_TYPES or not (range is None or type(range) in (tuple, list)):
+    if x.dtype.char not in PLAIN_TYPES or not (range is None or type(range) in (tuple, list)):
         return DECLINED
     needs_extremes = range is None and np.ndim(bins) == 0
     edges = call_for_tensor(
         np.histogram_bin_edges, np.array(_extremes(x) if needs_extremes else (), x.dtype), bins, range
     )
-    if not 1 < len(edges) <= MAX_BINS or edges.dtype.char not in _REAL_TYPES:
+    if not 1 < len(edges) <= MAX_BINS or edges.dtype.char not in PLAIN_TYPES:
         return DECLINED
     limits = np.array(edges, np.float64)
     if not abs(limits).max() < _EXACT_INTEGERS:
@@ -81,7 +81,7 @@ def _among(
     members = given.numpy().ravel()
     if members.size <= MAX_COMPARED:
         found = functools.reduce(operator.or_, [x == member for member in members])
-    elif is_real_float(x) and members.dtype.char in _REAL_TYPES and members.size <= x.size and is_host(x.device):
+    elif is_real_float(x) and members.dtype.char in PLAIN_TYPES and members.size <= x.size and is_host(x.device):
         table = np.sort(members)
         table = table[: max(np.searchsorted(table, np.nan), 1)]
         found = take(table, searchsorted(table, x), mode="clip") == x

@@ -25,8 +25,7 @@ from numpy import (
 lazy import ml_dtypes
 
 from mshadowpy._delegation import overrides
-from mshadowpy._tensor.tensor import Tensor
-from mshadowpy._tensor.trifles import can_cast, result_type
+from mshadowpy._tensor.trifles import can_cast, dtype_of, result_type
 
 __all__ = [
     "bool", "can_cast", "clongdouble", "complex64", "complex128", "finfo", "float16", "float32", "float64", "iinfo",
@@ -35,11 +34,6 @@ __all__ = [
 
 overrides(np.result_type)(result_type)
 overrides(np.can_cast)(can_cast)
-_ARRAYS = (Tensor, np.ndarray)
-
-
-def _dtype_of(x: Any) -> Any:
-    return x.dtype if isinstance(x, _ARRAYS) else x
 
 
 def _is_bfloat16(dtype: Any) -> builtins.bool:
@@ -49,7 +43,7 @@ def _is_bfloat16(dtype: Any) -> builtins.bool:
 
 def finfo(type: Any, /) -> np.finfo[Any]:
     """Return the limits of a floating-point dtype, or of that of a tensor."""
-    dtype = _dtype_of(type)
+    dtype = dtype_of(type)
     if _is_bfloat16(dtype):
         return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return np.finfo(dtype)
@@ -57,7 +51,7 @@ def finfo(type: Any, /) -> np.finfo[Any]:
 
 def iinfo(type: Any, /) -> np.iinfo[Any]:
     """Return the limits of an integer dtype, or of that of a tensor."""
-    return np.iinfo(_dtype_of(type))
+    return np.iinfo(dtype_of(type))
 
 
 def isdtype(dtype: Any, kind: Any) -> builtins.bool:

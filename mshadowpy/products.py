@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from mshadowpy._delegation import (
     DECLINED,
+    PLAIN_TYPES,
     Declined,
     GivesTensor,
     as_operand,
@@ -30,12 +31,11 @@ __all__ = ["cross", "dot", "einsum", "inner", "kron", "matmul", "outer", "tensor
 # With fewer elements than this in each operand, NumPy's einsum is done before ours has lined up the axes. So a pair
 # takes a template, and more are left to NumPy.
 MIN_LAZY_EINSUM = 1 << 13
-_SUMMED_TYPES = np.typecodes["AllInteger"] + "fd"  # NumPy has rules of its own for products in the others
 
 
 def _crossed(a: Tensor, b: Any, *others: Any, **options: Any) -> Tensor | Declined:
     """Take the usual call of `np.cross`: on real vectors of three along the last axis."""
-    if others or options or not isinstance(b, Tensor) or a.dtype != b.dtype or a.dtype.char not in _SUMMED_TYPES:
+    if others or options or not isinstance(b, Tensor) or a.dtype != b.dtype or a.dtype.char not in PLAIN_TYPES:
         return DECLINED
     if not a.shape[-1:] == b.shape[-1:] == (3,) or a.ndim == b.ndim == 1:
         return DECLINED
@@ -185,7 +185,7 @@ def einsum(subscripts: Any, /, *operands: Any, **options: Any) -> Tensor | Decli
         return DECLINED
     is_small = True
     for x in operands:
-        if not isinstance(x, Tensor) or x.dtype.char not in _SUMMED_TYPES:
+        if not isinstance(x, Tensor) or x.dtype.char not in PLAIN_TYPES:
             return DECLINED
         is_small = is_small and x.size < MIN_LAZY_EINSUM and is_host(x.device)
     if not is_small:

@@ -75,7 +75,7 @@ def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Tensor
 
 
 def _filtered(signal: Tensor, taps: Any, mode: Any, step: int) -> Tensor | Declined:
-    if signal.ndim != 1 or not is_real_float(signal) or not is_host(signal.device):
+    if signal.size < MIN_FILTERED or signal.ndim != 1 or not is_real_float(signal) or not is_host(signal.device):
         return DECLINED
     weights = as_operand(taps)
     if weights is None or weights.ndim != 1 or not 0 < weights.size <= MAX_TAPS or weights.dtype.kind not in "biuf":
@@ -90,11 +90,11 @@ def _filtered(signal: Tensor, taps: Any, mode: Any, step: int) -> Tensor | Decli
 
 
 def _correlated(a: Tensor, /, v: Any, mode: str = "valid") -> Tensor | Declined:
-    return DECLINED if a.size < MIN_FILTERED else _filtered(a, v, mode, 1)
+    return _filtered(a, v, mode, 1)
 
 
 def _convolved(a: Tensor, /, v: Any, mode: str = "full") -> Tensor | Declined:
-    return DECLINED if a.size < MIN_FILTERED else _filtered(a, v, mode, -1)
+    return _filtered(a, v, mode, -1)
 
 
 correlate: GivesTensor = through_numpy(np.correlate, _correlated)

@@ -179,10 +179,9 @@ class _Kernel(LoopShape):
         def least(a: str, b: object) -> str:
             return emitter.instruction(self.module.call("llvm.smin.i64", "i64", ("i64", a), ("i64", str(b))), depth)
 
-        fixed = 0 if sweep.end == "%cols" else depth
         count = least(emitter.instruction(f"sub i64 {sweep.end}, {col}", depth), sweep.width) if sweep.masked else None
         if sweep.overlaps:
-            col = least(col, emitter.instruction(f"sub i64 {sweep.end}, {sweep.width}", fixed))
+            col = least(col, emitter.instruction(f"sub i64 {sweep.end}, {sweep.width}", 0))
         return Lanes(emitter, self.target, col, depth, count, sweep.followed)
 
     def columns(

@@ -105,8 +105,6 @@ cdef bint pack_any_number(object number, int code, char* place) except -1:
     if code == BOOL and (type(number) is bool or is_small_int(<PyObject*>number)):
         place[0] = digit_value(<PyObject*>number) != 0
         return True
-    if code == FLOAT16 and is_small_int(<PyObject*>number) and -2048 <= digit_value(<PyObject*>number) <= 2048:
-        return PyArray_Pack(dtype.descr, place, float(digit_value(<PyObject*>number))) == 0
     if type(number) is int or type(number) is bool:
         whole = PyLong_AsLongLongAndOverflow(number, &overflow)
         if not overflow and pack_whole(whole, code, place):

@@ -32,7 +32,8 @@ cdef inline object as_tensor(object x):
     return x if is_view(x) else as_array(x)
 
 
-cdef inline object dtype_of(object x):
+cpdef object dtype_of(object x):
+    """Return the dtype of a tensor or an ndarray, and anything else as it is."""
     return (<View>x).layout.dtype.descr if is_view(x) else x.dtype if cnp.PyArray_Check(x) else x
 
 

@@ -322,9 +322,9 @@ def test_34_a_kernel_cache_that_is_raced_for_or_cut_short(tmp_path):
 def test_35_thousands_of_expressions_take_bounded_memory(monkeypatch):
     engines, kernel_routine = [], jit.kernel_routine
 
-    def watch(address, engine, itemsize):
+    def watch(address, engine, *others):
         engines.append(weakref.ref(engine))
-        return kernel_routine(address, engine, itemsize)
+        return kernel_routine(address, engine, *others)
 
     def heat(build):
         for _ in range(1000):

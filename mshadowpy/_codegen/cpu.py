@@ -10,10 +10,11 @@ from functools import partial
 import numpy as np
 
 from mshadowpy._codegen import values
+from mshadowpy._codegen.avx2 import Avx2Emitter
 from mshadowpy._codegen.constants import Constants
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
-from mshadowpy._codegen.loop_shape import MAIN_ROUNDS, LoopShape, Sweep
+from mshadowpy._codegen.loop_shape import MAIN_ROUNDS, LoopShape, Sweep, Turns
 from mshadowpy._codegen.memory import (
     FAR_BYTES,
     LINE_TYPE,
@@ -65,7 +66,7 @@ class _Kernel(LoopShape):
 
     def place(self, value: Value, emitter: Emitter, row: str) -> Place:
         address = f"%data{value.argument}"
-        if value.varies & ROWS:
+        if value.varies & ROWS or (value.varies & COLS and self.turns.strands > 1):
             offset = emitter.instruction(f"mul i64 {row}, %row{value.argument}", self.depth(ROWS))
             address = emitter.instruction(f"getelementptr i8, ptr {address}, i64 {offset}", self.depth(ROWS))
         dtype = values.stored_dtype(value.dtype)
@@ -139,11 +140,11 @@ class _Kernel(LoopShape):
         results = values.compute(self.plan, partial(self.read, lanes, row), partial(self.gather, lanes, row))
         writes = [(results[at], self.place(store, emitter, row), store) for at, store in self.stores if at in results]
         is_main_loop = lanes.count is None and lanes.width > self.tail_width
-        streaming = self.plan.large and self.target.is_x86 and is_main_loop and not self.folds
+        streaming = self.streams and is_main_loop
         if streaming:
-            lanes.if_streaming(self.prefetches(lanes, row, FAR_BYTES, NEAR_BYTES), [], 2)
+            lanes.if_streaming(self.prefetches(lanes, row, True), [], 2)
         elif lanes.lines:
-            emitter.sections[2].extend(self.prefetches(lanes, row, NEAR_BYTES, 0))
+            emitter.sections[2].extend(self.prefetches(lanes, row, False))
         for result, place, store in writes:
             if streaming and store.streams:
                 lanes.store_either_way(result, place)
@@ -157,23 +158,26 @@ class _Kernel(LoopShape):
             updated.append(emitter.spread(values.combine(self.plan.values[position], total, term)))
         return updated
 
-    def prefetches(self, lanes: Lanes, row: str, lead_bytes: int, trail_bytes: int) -> list[str]:
-        """Return the instructions that ask for lines ahead of the loads. With a distance of 0 there are none."""
+    def prefetches(self, lanes: Lanes, row: str, from_memory: bool) -> list[str]:
+        """Return the instructions that ask for lines ahead of the loads, from memory or from the outer caches."""
         lines = []
-        for value in self.plan.values:
-            distance = trail_bytes if value.trails else lead_bytes
-            if distance and value.op == "load" and value.varies & COLS and value.step == Step.UNIT and not value.padded:
+        for value in self.runs:
+            far = self.turns.points * value.dtype.itemsize or FAR_BYTES
+            if from_memory or not value.trails:
+                distance = far if from_memory and not value.trails else NEAR_BYTES
                 lines += lanes.prefetches(self.place(value, lanes.emitter, row), str(distance))
         return lines
 
     def start_vector(self, sections: list[list[str]], sweep: Sweep, col: str) -> Lanes:
         """Return the lanes at one position of a loop over columns."""
-        emitter = Emitter(self.module, sweep.width, sections, vector_masks=not self.target.has("avx512bw"))
+        is_avx2_main = self.target.vector_bytes == 32 and sweep.width > self.tail_width
+        kind = Avx2Emitter if is_avx2_main else Emitter
+        emitter = kind(self.module, sweep.width, sections, vector_masks=not self.target.has("avx512bw"))
         depth = self.depth(COLS)
         if self.latest is not None:
             emitter.inherit(self.latest, 2 if self.latest.sections[1] is sections[1] else 1)
         self.latest = emitter
-        if self.target.vector_bytes == 32 and sweep.width > self.tail_width:
+        if is_avx2_main:
             emitter.constants = self.constants
 
         def least(a: str, b: object) -> str:
@@ -313,8 +317,13 @@ class _Kernel(LoopShape):
         return self.constants.definition() + self.entry + lines
 
 
-def define_kernel(module: Module, symbol: str, plan: Pass, target: Target, brief: bool = False) -> None:
-    """Add the kernel for `plan` to a module. A `brief` one has a single loop: it is slower, and compiles sooner."""
+def define_kernel(module: Module, symbol: str, plan: Pass, target: Target, brief: bool = False) -> Turns:
+    """Add the kernel for `plan` to a module, and return how it likes to take a large tile.
+
+    A `brief` one has a single loop: it is slower, and compiles sooner.
+    """
     head, fields = open_function(symbol, plan.argument_count, target)
-    body = woven_body(module, plan, target) if plan.woven_rows else _Kernel(module, plan, target, brief).body()
+    kernel = None if plan.woven_rows else _Kernel(module, plan, target, brief)
+    body = kernel.body() if kernel else woven_body(module, plan, target)
     module.define(symbol, "\n".join([head, *fields, *body, "ret void", "}"]))
+    return kernel.turns if kernel else Turns()

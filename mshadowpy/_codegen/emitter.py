@@ -68,13 +68,14 @@ def _literal(number: float, dtype: DType) -> str:
 class Register(Value):
     """A value in LLVM: a scalar if it is uniform, else a vector."""
 
-    __slots__ = ("depth", "logic", "name")
+    __slots__ = ("compared_bytes", "depth", "logic", "name")
 
     def __init__(self, emitter: Emitter, dtype: DType, name: str, depth: int, uniform: bool) -> None:
         super().__init__(emitter, dtype, uniform)
         self.name = name
         self.depth = depth  # how many loops it is inside
         self.logic: tuple[Primitive, Sequence[Value]] | None = None  # how a bool follows from other bools
+        self.compared_bytes = 0  # the size of the numbers whose comparisons gave a bool, if they had one size
 
 
 class Emitter(Builder):
@@ -163,6 +164,10 @@ class Emitter(Builder):
         result = self.register(text, dtype, depth, uniform)
         if dtype == BOOL and primitive in ("and", "or", "xor") and width > 1 and self.vector_masks:
             result.logic = primitive, operands
+            sizes = {cast(Register, operand).compared_bytes for operand in operands if not operand.uniform}
+            result.compared_bytes = sizes.pop() if len(sizes) == 1 else 0
+        elif "cmp" in text[:4]:
+            result.compared_bytes = operands[0].dtype.itemsize
         return result
 
     def _widen(self, condition: Value, integer: DType, alone: bool = True) -> Value:

@@ -22,6 +22,9 @@ SCALAR_REGISTERS = 5  # of the 16 of AVX2; further scalars are read from memory 
 # lines. Each shifted load keeps two registers.
 STENCIL_LOADS, TRAILING_LOADS, MAX_SHIFTED_LOADS = 4, 2, 9
 SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic, so a loop is added to avoid it
+# Beyond the cache: the runs of memory that a core keeps going, and how much of one it takes before the next.
+RUNS_AT_ONCE, MAX_STRANDS, TURN_BYTES = 12, 4, 256
+MEMORY_BOUND_COST = 4  # for each element that is moved
 MAIN_ROUNDS = 2  # a row with fewer rounds of the main loop is done sooner without it
 
 
@@ -36,6 +39,13 @@ class Sweep(NamedTuple):
     reads_first: bool = False  # it leaves out the row's last vector, which is computed first and stored last
 
 
+class Turns(NamedTuple):
+    """How a kernel takes a large tile: see _runtime/streaming.pyx."""
+
+    strands: int = 1
+    points: int = 0  # in one turn
+
+
 class LoopShape:
     """The choices for one pass on one target. A `brief` kernel has a single loop."""
 
@@ -46,11 +56,15 @@ class LoopShape:
         self.folds = [position for position, value in enumerate(plan.values) if value.op == "reduce"]
         self.stores = [(position, value) for position, value in enumerate(plan.values) if value.op == "store"]
         self.cost = sum(value.cost for value in plan.values if value.varies & COLS)
+        self.streams = plan.large and target.is_x86 and not self.folds
+        loads = [value for value in plan.values if value.op == "load" and value.varies & COLS]
+        self.runs = [value for value in loads if value.step == Step.UNIT and not value.padded]  # of consecutive memory
         self.width, self.tail_width = self.choose_widths()
         self.reloads = target.vector_bytes == 32 and self.is_one_chain()
         self.reread = self.choose_reread()
         self.by_lines = self.choose_by_lines()
         self.has_rows = not self.folds and any(value.varies & ROWS for value in plan.values)
+        self.turns = self.choose_turns()
 
     def choose_widths(self) -> tuple[int, int]:
         """Return the lanes of the main loop, and of the loop that finishes a row."""
@@ -127,6 +141,17 @@ class LoopShape:
         if sum(value.trails for value in loads) >= TRAILING_LOADS:
             return (matrices or loads)[:MAX_SHIFTED_LOADS]
         return matrices[:MAX_SHIFTED_LOADS] if len(matrices) >= STENCIL_LOADS else []
+
+    def choose_turns(self) -> Turns:
+        """Only a kernel that waits on memory gains. One that looks ahead would not stream the end of each turn."""
+        if not self.streams or self.gains_from_lookahead():
+            return Turns()
+        runs = [value for value in self.runs if not value.trails and self.has_rows == bool(value.varies & ROWS)]
+        sizes = [value.dtype.itemsize for value in runs + [store for _, store in self.stores]]
+        strands = min(MAX_STRANDS, RUNS_AT_ONCE // len(sizes))
+        if not runs or strands < 2 or self.cost * max(sizes) > MEMORY_BOUND_COST * sum(sizes):
+            return Turns()
+        return Turns(strands, max(TURN_BYTES // max(sizes), MAIN_ROUNDS * self.width, LINE_BYTES))
 
     def gains_from_lookahead(self) -> bool:
         """Every third byte is best picked out in another way, unless it is widened next."""

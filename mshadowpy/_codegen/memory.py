@@ -357,7 +357,7 @@ class InMemory(Register):
 
     def __init__(self, lanes: Lanes, place: Place) -> None:
         Value.__init__(self, lanes.emitter, place.dtype, False)
-        self.depth, self.logic, self._address = place.depth, None, lanes._first(place)
+        self.depth, self.logic, self.compared_bytes, self._address = place.depth, None, 0, lanes._first(place)
 
     @property
     def name(self) -> str:  # type: ignore[override]

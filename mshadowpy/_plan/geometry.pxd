@@ -22,6 +22,7 @@ cdef struct Geometry:
     bint interleaved  # short rows at neighbouring outer positions share cache lines
     bint transposed  # some access is
     bint woven  # likewise; a tile then has all the rows
+    bint large  # the pass moves more than the cache holds
 
 
 cdef void gather_axes(const Domain* domain, uint64_t chosen, Group* group) noexcept

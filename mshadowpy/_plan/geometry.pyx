@@ -22,6 +22,7 @@ cdef enum:
     TINY_TILE = 256
     TINY_TRANSPOSE = 64
     TRAIL_BYTES = 1 << 18  # what was read no further back than this is still in a core's own cache
+    MAP_SCALE = 3  # a result that is made from little else stays in the cache, for its reader and the next of its size
     TRAIL_SEARCH = 32  # accesses on either side of a load
 
 
@@ -251,7 +252,7 @@ cdef bint trails(Lowering lowering, int number) noexcept:
     return False
 
 
-cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
+cdef void complete_key(Lowering lowering, Geometry* geometry) noexcept:
     cdef Code* code = &lowering.codes[0]
     code.head = HEADER
     code.fields[0] = geometry.reduced + (STEP_UNIT * geometry.rows.length if geometry.woven else 0)
@@ -275,7 +276,8 @@ cdef void complete_key(Lowering lowering, const Geometry* geometry) noexcept:
             code.fields[1] = strides.access % STEP_UNIT + COLS + STEP_UNIT * SCATTERED
         if access.role == READ and strides.col == strides.itemsize and trails(lowering, number):
             code.fields[1] += TRAILS
-        if code.head == STORE or geometry.reduced == ROWS:
+        elif code.head == STORE or geometry.reduced != COLS:
             moved_bytes += strides.itemsize if strides.access % STEP_UNIT == lowering.codes[0].fields[1] else 0
-    if <double>geometry.outer.length * geometry.rows.length * geometry.cols.length * moved_bytes >= STREAMED_BYTES:
-        lowering.codes[0].fields[1] += LARGE
+    cdef double points = <double>geometry.outer.length * geometry.rows.length * geometry.cols.length
+    geometry.large = points * moved_bytes >= (STREAMED_BYTES if geometry.reduced else MAP_SCALE * STREAMED_BYTES)
+    lowering.codes[0].fields[1] += LARGE * geometry.large

@@ -7,6 +7,7 @@ from mshadowpy._plan.geometry cimport Geometry
 from mshadowpy._runtime.packing cimport Packed, Tile, divide, group_offset, pack, unpack
 from mshadowpy._runtime.program cimport COMPUTE, PACK, Buffer, Program, Stage
 from mshadowpy._runtime.routine cimport Call, Operand
+from mshadowpy._runtime.streaming cimport run_streaming
 from mshadowpy._runtime.tiling cimport Tiling
 from mshadowpy._storage.system cimport LINE_BYTES, ceil_div, prefetch, round_up
 
@@ -15,7 +16,6 @@ cdef enum:
     # the cache, and lets NumPy see that they are apart.
     GAP_BYTES = ROW_PADDING * 8 + LINE_BYTES
     FRAME_GAP_BYTES = 8192  # or a core would prefetch the lines that the next worker writes
-    MIN_STREAMED_COLS = 512
 
 # At the start of a worker's scratch.
 cdef struct Frame:
@@ -127,43 +127,6 @@ cdef void run_long_fold(const Job* job, Frame* frame, const Stage* stage, Py_ssi
         fold.function(fold, pair, kept if along else left, left if along else kept, False)
 
 
-cdef void run_streaming(Frame* frame, const Stage* stage, Py_ssize_t rows, Py_ssize_t cols) noexcept nogil:
-    """Run each row in two parts: up to where its outputs reach a cache line together, and from there past the cache."""
-    cdef Operand* operands = frame.operands
-    cdef Operand* moved = operands + stage.count
-    cdef const Operand* output
-    cdef const Operand* narrowest = &operands[stage.streams[0]]
-    cdef Py_ssize_t head
-    cdef int position
-    cdef bint aligned
-    for position in range(stage.stream_count):
-        if operands[stage.streams[position]].col_stride < narrowest.col_stride:
-            narrowest = &operands[stage.streams[position]]
-    for _ in range(rows):
-        head = <unsigned int>(-<size_t>narrowest.data % LINE_BYTES) // <unsigned int>narrowest.col_stride
-        aligned = True
-        for position in range(stage.stream_count):
-            output = &operands[stage.streams[position]]
-            aligned &= <size_t>(output.data + head * output.col_stride) % LINE_BYTES == 0
-        if head:
-            stage.call.function(stage.call, operands, 1, head, False)
-        for position in range(stage.count):
-            moved[position] = operands[position]
-            moved[position].data += head * operands[position].col_stride
-            operands[position].data += operands[position].row_stride
-        stage.call.function(stage.call, moved, 1, cols - head, aligned)
-
-
-cdef bint fills_whole_lines(const Stage* stage, const Operand* operands, Py_ssize_t cols) noexcept nogil:
-    cdef const Operand* output
-    cdef int position
-    for position in range(stage.stream_count):
-        output = &operands[stage.streams[position]]
-        if (<size_t>output.data | output.row_stride | cols * output.col_stride) % LINE_BYTES:
-            return False
-    return True
-
-
 cdef inline void compute(const Job* job, Frame* frame, const Stage* stage, const Tile* tile) noexcept nogil:
     cdef Operand* operands = frame.operands
     cdef const Operand* slot
@@ -184,13 +147,10 @@ cdef inline void compute(const Job* job, Frame* frame, const Stage* stage, const
         if job.geometry.reduced == ROWS and rows > CHAIN:
             run_long_fold(job, frame, stage, rows, cols)
             return
-    cdef bint streams = job.setup.stream and stage.stream_count and not stage.fold_count
-    if not streams:  # it may still prefetch
+    if job.setup.stream and (stage.stream_count or stage.call.strands > 1) and not stage.fold_count:
+        run_streaming(stage, operands, rows, cols)
+    else:  # it may still prefetch
         stage.call.function(stage.call, operands, rows, cols, job.setup.stream)
-    elif cols >= MIN_STREAMED_COLS:
-        run_streaming(frame, stage, rows, cols)
-    else:
-        stage.call.function(stage.call, operands, rows, cols, fills_whole_lines(stage, operands, cols))
 
 
 cdef inline void bind_partials(const Job* job, Operand* slots, const Tile* tile, Py_ssize_t outer,

@@ -9,12 +9,15 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from mshadowpy._codegen import cpu, transpose
+from mshadowpy._codegen.loop_shape import Turns
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target, widest
 from mshadowpy._plan.passes import Pass
 from mshadowpy._runtime import disk_cache
 from mshadowpy._runtime.llvm_lock import with_llvm
 from mshadowpy._runtime.routine import Routine, kernel_routine
+
+Symbols = dict[str, Turns]
 
 SHOW_IR = int(os.environ.get("MSHADOWPY_DEBUG") or 0) > 1
 
@@ -60,7 +63,7 @@ class Compiler:
         """Return the object file for a module's IR. Made `quickly`, in under half the time, it is a third slower."""
         return with_llvm(_emit, text, self._quick_machine if quickly else self._machine)
 
-    def _load(self, module: Module, symbols: Sequence[str], itemsize: int = 0, quickly: bool = False) -> list[Routine]:
+    def _load(self, module: Module, symbols: Symbols, itemsize: int = 0, quickly: bool = False) -> list[Routine]:
         text = str(module)
         if SHOW_IR:
             print(text, file=sys.stderr)
@@ -68,20 +71,19 @@ class Compiler:
         code = disk_cache.fetch(key, lambda: self.machine_code(text, quickly))
         return with_llvm(self._link, code, symbols, itemsize)
 
-    def _link(self, code: bytes, symbols: Sequence[str], itemsize: int) -> list[Routine]:
+    def _link(self, code: bytes, symbols: Symbols, itemsize: int) -> list[Routine]:
         while _dropped:
             _dropped.pop().close()
         loaded = _LoadedCode(code, self._llvm_target.create_target_machine(opt=0, jit=True))
-        return [kernel_routine(loaded.address(symbol), loaded, itemsize) for symbol in symbols]
+        return [kernel_routine(loaded.address(symbol), loaded, itemsize, *turns) for symbol, turns in symbols.items()]
 
     def kernels(self, plans: Sequence[Pass], brief: bool = False) -> dict[Pass, Routine]:
         """Compile passes together."""
-        symbols = {plan: f"kernel{number}" for number, plan in enumerate(dict.fromkeys(plans))}
+        names = {plan: f"kernel{number}" for number, plan in enumerate(dict.fromkeys(plans))}
         module = Module()
-        for plan, symbol in symbols.items():
-            cpu.define_kernel(module, symbol, plan, self.target, brief)
-        routines = self._load(module, list(symbols.values()), quickly=brief) if symbols else []
-        return dict(zip(symbols, routines, strict=True))
+        symbols = {name: cpu.define_kernel(module, name, plan, self.target, brief) for plan, name in names.items()}
+        routines = self._load(module, symbols, quickly=brief) if symbols else []
+        return dict(zip(names, routines, strict=True))
 
     def shared_kernels(self, plans: Sequence[Pass]) -> dict[Pass, Routine]:
         """Return kernels of one math function each. There are few of those, so each is compiled once and kept."""
@@ -93,7 +95,7 @@ class Compiler:
         if itemsize in transpose.ITEMSIZES and itemsize not in self._transposes:
             module = Module()
             transpose.define_transpose(module, "transpose", itemsize, self.target)
-            (self._transposes[itemsize],) = self._load(module, ["transpose"], itemsize)
+            (self._transposes[itemsize],) = self._load(module, {"transpose": Turns()}, itemsize)
         return self._transposes.get(itemsize)
 
 

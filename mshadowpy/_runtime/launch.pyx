@@ -30,7 +30,7 @@ from mshadowpy._runtime.threads cimport SHARE_NS, run_tiles, threads_for
 from mshadowpy._runtime.tiling cimport choose_tiles, piece_of_split
 from mshadowpy._storage.memory cimport HOST, device_at
 from mshadowpy._storage.pool cimport give, take, take_or_null
-from mshadowpy._storage.system cimport STREAMED_BYTES, allocate_aligned, ceil_div, free_aligned, now_ns
+from mshadowpy._storage.system cimport allocate_aligned, ceil_div, free_aligned, now_ns
 
 from mshadowpy._runtime.recipes import drop_void_recipes
 
@@ -287,10 +287,7 @@ cdef bint packs_repeat(const Job* job, Program program) noexcept:
 cdef void set_up(Job* job, Program program, Py_ssize_t rows, Py_ssize_t cols, int threads, double work_ns) noexcept:
     cdef const Geometry* geometry = job.geometry
     job.setup.threads = threads
-    cdef double points = <double>geometry.outer.length * rows * cols
-    # A result that is made from little else does stay in the cache, for its reader and for the next of its size.
-    cdef bint stays = not geometry.reduced and points * program.touched_bytes < 3 * STREAMED_BYTES
-    job.setup.stream = points * program.streamed_bytes >= STREAMED_BYTES and not stays
+    job.setup.stream = geometry.large and not (job.pieces and job.finishing)
     job.setup.outer_first = geometry.outer.count and (geometry.interleaved or packs_repeat(job, program))
     job.setup.tiling.rows = rows
     job.setup.tiling.cols = cols

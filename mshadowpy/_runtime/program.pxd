@@ -32,7 +32,6 @@ cdef class Program:
     cdef bint fused
     cdef Py_ssize_t scratch_bytes  # for each point of a tile
     cdef Py_ssize_t touched_bytes  # of arguments, for each point
-    cdef Py_ssize_t streamed_bytes  # for each point
     cdef Py_ssize_t fold_bytes  # for one result of each of a stage's reductions, at most
     cdef double point_ns
     cdef list keep

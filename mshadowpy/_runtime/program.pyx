@@ -61,7 +61,6 @@ cdef class Program:
             streams = [value for value in planned.kernel.values if value.streams] if planned.kernel else []
             stage.stream_count = len(streams)
             stage.streams = integers(self, [value.argument for value in streams])
-            self.streamed_bytes += sum([value.dtype.itemsize for value in streams])
             self.fold_bytes = max(self.fold_bytes, sum([value.dtype.itemsize for value in planned.folds]))
             self.max_operands = max(self.max_operands, stage.count)
 

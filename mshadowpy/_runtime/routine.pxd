@@ -21,6 +21,7 @@ cdef struct Call:
     void* auxdata
     int operand_count
     Py_ssize_t itemsize
+    int strands, turn  # of a kernel: how many runs of a large tile it likes to take turns at, and the points in a turn
     char identity[32]  # of a fold
 
 

@@ -17,9 +17,10 @@ cdef Routine tile_routine(TileFunction function, Py_ssize_t itemsize):
     return routine
 
 
-def kernel_routine(size_t address, owner, Py_ssize_t itemsize):
+def kernel_routine(size_t address, owner, Py_ssize_t itemsize, int strands, int turn):
     """Return the routine for compiled code, which lives as long as `owner`."""
     cdef Routine routine = tile_routine(<TileFunction>address, itemsize)
+    routine.call.strands, routine.call.turn = strands, turn
     routine.owner = owner
     return routine
 

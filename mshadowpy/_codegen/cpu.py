@@ -14,7 +14,7 @@ from mshadowpy._codegen.avx2 import Avx2Emitter
 from mshadowpy._codegen.constants import Constants
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
-from mshadowpy._codegen.loop_shape import MAIN_ROUNDS, LoopShape, Sweep, Turns
+from mshadowpy._codegen.loop_shape import BAND_ROWS, MAIN_ROUNDS, LoopShape, Sweep, Turns
 from mshadowpy._codegen.memory import (
     FAR_BYTES,
     LINE_TYPE,
@@ -30,7 +30,7 @@ from mshadowpy._codegen.target import Target
 from mshadowpy._codegen.woven import woven_body
 from mshadowpy._ops import builder, table
 from mshadowpy._ops.order import CHAIN
-from mshadowpy._plan.codes import COLS, ROWS, Step
+from mshadowpy._plan.codes import COLS, ROWS
 from mshadowpy._plan.passes import Pass, Value
 
 
@@ -60,13 +60,17 @@ class _Kernel(LoopShape):
         self.latest: Emitter | None = None  # whose work outside its loop the next sweep of the same row shares
 
     def depth(self, varies: int) -> int:
-        """Return how many loops deep a value must be. Columns are the outer loop only where rows are reduced."""
-        inner = ROWS if self.plan.reduced == ROWS else COLS
+        """Return how many loops deep a value must be."""
+        inner = ROWS if self.goes_down else COLS
         return 2 if varies & inner else int(varies != 0)
+
+    def moves_by_row(self, value: Value) -> bool:
+        """The strands of one long row come as rows too."""
+        return bool(value.varies & (ROWS | COLS if self.turns.strands > 1 else ROWS))
 
     def place(self, value: Value, emitter: Emitter, row: str) -> Place:
         address = f"%data{value.argument}"
-        if value.varies & ROWS or (value.varies & COLS and self.turns.strands > 1):
+        if self.moves_by_row(value):
             offset = emitter.instruction(f"mul i64 {row}, %row{value.argument}", self.depth(ROWS))
             address = emitter.instruction(f"getelementptr i8, ptr {address}, i64 {offset}", self.depth(ROWS))
         dtype = values.stored_dtype(value.dtype)
@@ -83,8 +87,10 @@ class _Kernel(LoopShape):
                 emitter.sections[place.depth].extend(lanes.prefetches(place, tile_bytes))
             if self.reloads and lanes.width > self.tail_width:
                 return InMemory(lanes, place)
+            if value.argument in lanes.known:
+                return lanes.known[value.argument]
             if value.argument not in lanes.lines:
-                return lanes.load(place)
+                return lanes.known.setdefault(value.argument, lanes.load(place))
             vector, lanes.lines[value.argument] = lanes.load_by_lines(place, lanes.lines[value.argument])
             return vector
         text = f"load {element_type(place.dtype)}, ptr {place.row}, align 1"
@@ -95,7 +101,7 @@ class _Kernel(LoopShape):
         """An index has the address that its element would have in an array at address 0."""
         emitter, wide = lanes.emitter, np.dtype(np.int64)
         shift = value.shift
-        depth = self.depth(value.varies & ROWS)
+        depth = self.depth(ROWS * self.moves_by_row(value))
         first = emitter.register(f"ptrtoint ptr {place.row} to i64", wide, depth, uniform=True) >> shift
         if not value.varies & COLS:
             return first.astype(place.dtype)
@@ -293,7 +299,34 @@ class _Kernel(LoopShape):
                 lanes.store(results[position], self.place(store, lanes.emitter, "0"))
         return per_col, []
 
+    def down_band(self, first: str, end: str, sweep: Sweep, col: str, _: list[str]) -> tuple[list[str], list[str]]:
+        """Map some rows of one vector of columns. Each row hands loads down to the next."""
+        per_col: list[str] = []
+        inner: list[str] = []
+        top = self.start_vector([self.entry, per_col, per_col], sweep, col)
+        starts = [top.load(self.place(value, top.emitter, first)) for value in self.handed_down]
+        lanes = self.start_vector([self.entry, per_col, inner], sweep, col)
+
+        def one_row(row: str, names: list[str]) -> tuple[list[str], list[str]]:
+            for value, start, name in zip(self.handed_down, starts, names, strict=True):
+                lanes.known[value.argument] = Register(lanes.emitter, start.dtype, name, 2, False)
+            self.step(lanes, row, [])
+            return inner, [lanes.known[value.below].name for value in self.handed_down]
+
+        carried = [Carried(vector_type(start.dtype, sweep.width), start.name) for start in starts]
+        lines = loop(self.module, first, end, 1, carried, one_row)[0]
+        return per_col + lines, []
+
+    def map_band(self, sweeps: list[Sweep], first: str, _: list[str]) -> tuple[list[str], list[str]]:
+        head: list[str] = []
+        emit = Emitter(self.module, 1, [head]).instruction
+        bounds = ("i64", emit(f"add i64 {first}, {BAND_ROWS}", 0)), ("i64", "%rows")
+        end = emit(self.module.call("llvm.smin.i64", "i64", *bounds), 0)
+        return head + self.columns("0", sweeps, [], partial(self.down_band, first, end))[0], []
+
     def over_tile(self, sweeps: list[Sweep]) -> list[str]:
+        if self.handed_down:
+            return loop(self.module, "0", "%rows", BAND_ROWS, [], partial(self.map_band, sweeps))[0]
         if self.plan.reduced == ROWS:
             return self.columns("0", sweeps, [], self.down_rows)[0]
         return loop(self.module, "0", "%rows", 1, [], partial(self.map_row, sweeps))[0]
@@ -309,7 +342,7 @@ class _Kernel(LoopShape):
         elif whole and (whole[-1].overlaps or whole[-1].reads_first):
             # Each length of row gets only the loops that it needs: passing the others takes as long as a short row.
             lines = self.over_tile(whole)
-            if len(whole) > 1 and self.has_rows:
+            if len(whole) > 1 and self.has_rows and not self.goes_down:
                 lines = self.if_fewer(MAIN_ROUNDS * self.width, self.over_tile(whole[1:]), lines)
             lines = self.if_fewer(self.tail_width, self.over_tile([masked]), lines)
         else:

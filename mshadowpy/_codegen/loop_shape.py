@@ -25,6 +25,9 @@ SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic
 # Beyond the cache: the runs of memory that a core keeps going, and how much of one it takes before the next.
 RUNS_AT_ONCE, MAX_STRANDS, TURN_BYTES = 12, 4, 256
 MEMORY_BOUND_COST = 4  # for each element that is moved
+# Going down bands of rows pays where it spares this many loads, and this share of them. Each keeps its registers.
+BAND_ROWS, BAND_UNROLL = 16, 2
+MIN_HANDED_DOWN, MAX_HANDED_DOWN, HANDED_DOWN_SHARE = 2, 12, 0.4
 MAIN_ROUNDS = 2  # a row with fewer rounds of the main loop is done sooner without it
 
 
@@ -55,16 +58,29 @@ class LoopShape:
         self.brief = brief
         self.folds = [position for position, value in enumerate(plan.values) if value.op == "reduce"]
         self.stores = [(position, value) for position, value in enumerate(plan.values) if value.op == "store"]
+        self.in_place = any(store.aliased for _, store in self.stores)
         self.cost = sum(value.cost for value in plan.values if value.varies & COLS)
         self.streams = plan.large and target.is_x86 and not self.folds
         loads = [value for value in plan.values if value.op == "load" and value.varies & COLS]
         self.runs = [value for value in loads if value.step == Step.UNIT and not value.padded]  # of consecutive memory
+        self.handed_down = self.choose_handed_down(loads)
+        self.goes_down = plan.reduced == ROWS or bool(self.handed_down)  # the inner loop is over rows
         self.width, self.tail_width = self.choose_widths()
         self.reloads = target.vector_bytes == 32 and self.is_one_chain()
         self.reread = self.choose_reread()
         self.by_lines = self.choose_by_lines()
         self.has_rows = not self.folds and any(value.varies & ROWS for value in plan.values)
         self.turns = self.choose_turns()
+
+    def choose_handed_down(self, loads: list[Value]) -> list[Value]:
+        """Return the loads that take their vectors from the row before, in a kernel that goes down bands of rows.
+
+        A stencil waits on its loads, most of which span two cache lines. AVX-512 shifts whole lines instead.
+        """
+        shared = [value for value in self.runs if value.below >= 0]
+        suits = self.target.vector_bytes < LINE_BYTES and not (self.plan.large or self.brief or self.in_place)
+        gains = self.cost <= SHORT_ROW_COST and len(shared) >= max(MIN_HANDED_DOWN, HANDED_DOWN_SHARE * len(loads))
+        return shared if suits and gains and len(shared) <= MAX_HANDED_DOWN else []
 
     def choose_widths(self) -> tuple[int, int]:
         """Return the lanes of the main loop, and of the loop that finishes a row."""
@@ -77,6 +93,8 @@ class LoopShape:
         if self.target.vector_bytes == 32 and self.cost > SHORT_ROW_COST:
             heavy = False  # math functions wait on themselves for longer than spills take
         width = native * (HEAVY_UNROLL if heavy else CHAIN_UNROLL if self.is_one_chain() else LIGHT_UNROLL)
+        if self.handed_down:
+            width = native * (BAND_UNROLL if BAND_UNROLL * len(self.handed_down) <= MAX_HANDED_DOWN else 1)
         if any(self.is_scattered_gather(value) for value in varying):
             width = min(2 * native, MAX_STRIDED_LANES)
             native = width // 2 if plan.large else width  # only a main loop streams
@@ -171,8 +189,7 @@ class LoopShape:
         sweeps = [] if self.brief else [Sweep(self.width, end, False, False, followed)]
         if sweeps and self.plan.reduced != COLS and self.cost <= SHORT_ROW_COST:
             # A last vector that starts early does some columns twice. In place, it must read them before any write.
-            in_place = any(store.aliased for _, store in self.stores)
-            reads_first = in_place and self.has_rows and not self.target.has("avx512bw")
-            tail = Sweep(self.tail_width, end, False, not in_place, reads_first=reads_first)
+            reads_first = self.in_place and self.has_rows and not self.target.has("avx512bw")
+            tail = Sweep(self.tail_width, end, False, not self.in_place, reads_first=reads_first)
             sweeps = [*sweeps[: self.width > self.tail_width], tail]
         return [*sweeps, Sweep(self.tail_width, end, True, False)]

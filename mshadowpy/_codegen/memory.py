@@ -71,6 +71,7 @@ class Lanes:
         self.count = count
         self.followed = followed  # the row has at least LOOKAHEAD more elements
         self.lines: dict[int, str] = {}  # by argument: the cache line that a load by lines has reached
+        self.known: dict[int, Register] = {}  # by argument: the vectors that have been loaded or handed down
         if count is not None:
             index = np.dtype(np.int32)
             limit = emitter.register(f"trunc i64 {count} to i32", index, depth, uniform=True)

@@ -20,6 +20,8 @@ cpdef enum:
     STEP_UNIT = 4
     TRAILS = 32  # a load of what another has read shortly before, as in a stencil
     WOVEN = 64  # the tile's few rows take turns in memory, with no gaps
+    ABOVE = 128  # times a number that tells which load, if any, reads the next row of what this one does
+    NEARBY = 32  # that number is this, plus how many accesses later the other one comes
     LARGE = 4  # the pass stores, or sweeps down, more than the cache holds
     SHORT = 2  # the reduced rows are one chain, so a kernel that folds them has their results
     ROW_PADDING = 16  # in elements, of the scratch that kernels use

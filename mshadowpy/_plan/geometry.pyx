@@ -7,8 +7,8 @@ from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.dtypes cimport FLOAT64
 from mshadowpy._ops.order cimport CHAIN, LANES_PIECE, MIN_KEPT_RUN
 from mshadowpy._plan.codes cimport (
-    COLS, EVERY_2, EVERY_4, HEADER, LARGE, REVERSED, ROWS, SCATTERED, SHORT, STEP_UNIT, STORE, STRIDED, TRAILS,
-    TRANSPOSED, UNIT, WOVEN, Code
+    ABOVE, COLS, EVERY_2, EVERY_4, HEADER, LARGE, NEARBY, REVERSED, ROWS, SCATTERED, SHORT, STEP_UNIT, STORE, STRIDED,
+    TRAILS, TRANSPOSED, UNIT, WOVEN, Code
 )
 from mshadowpy._plan.domain cimport NO_STRIDES, Domain, Strides
 from mshadowpy._plan.lowering cimport CONSTANT, GATHER, READ, Access, Lowering
@@ -22,8 +22,9 @@ cdef enum:
     TINY_TILE = 256
     TINY_TRANSPOSE = 64
     TRAIL_BYTES = 1 << 18  # what was read no further back than this is still in a core's own cache
+    MAX_BAND_PITCH = 6144  # bytes; a band of longer rows outgrows the first-level cache, and the prefetcher loses it
+    CROWDING_PITCH = 2048  # rows that are a multiple of this apart compete for a few sets of the cache
     MAP_SCALE = 3  # a result that is made from little else stays in the cache, for its reader and the next of its size
-    TRAIL_SEARCH = 32  # accesses on either side of a load
 
 
 cdef inline bint runs_on(const Strides* strides, int outer, int inner, Py_ssize_t inner_extent) noexcept:
@@ -240,16 +241,23 @@ cdef void arrange(Lowering lowering, Geometry* geometry) noexcept:
     complete_key(lowering, geometry)
 
 
-cdef bint trails(Lowering lowering, int number) noexcept:
+cdef inline bint suits_bands(const Strides* strides, const Geometry* geometry) noexcept:
+    """Say whether a kernel may well go down a band of rows, and then on to the next columns."""
+    return not geometry.reduced and magnitude(strides.row) <= MAX_BAND_PITCH and strides.row % CROWDING_PITCH != 0
+
+
+cdef int neighbours(Lowering lowering, int number, Py_ssize_t row_stride) noexcept:
+    """What a load's access says of the other loads of its block: TRAILS, and a multiple of ABOVE."""
     cdef const Access* own = &lowering.accesses[number]
     cdef const Access* other
-    cdef int position
-    for position in range(max(number - TRAIL_SEARCH, 0), min(number + TRAIL_SEARCH, lowering.access_count)):
+    cdef int position, trails = 0, below = 0
+    for position in range(max(number - NEARBY + 1, 0), min(number + NEARBY, lowering.access_count)):
         other = &lowering.accesses[position]
         if other.block == own.block and other.role == READ and other.strides == own.strides:
-            if 0 < other.data - own.data <= TRAIL_BYTES:
-                return True
-    return False
+            trails |= 0 < other.data - own.data <= TRAIL_BYTES
+            if row_stride and other.data - own.data == row_stride:
+                below = NEARBY + position - number
+    return TRAILS * trails + ABOVE * below
 
 
 cdef void complete_key(Lowering lowering, Geometry* geometry) noexcept:
@@ -274,9 +282,9 @@ cdef void complete_key(Lowering lowering, Geometry* geometry) noexcept:
         if code.head == STORE and geometry.reduced == ROWS and geometry.cols.count == 0:
             # Such a reduction still gives a row of results, though it is one long.
             code.fields[1] = strides.access % STEP_UNIT + COLS + STEP_UNIT * SCATTERED
-        if access.role == READ and strides.col == strides.itemsize and trails(lowering, number):
-            code.fields[1] += TRAILS
-        elif code.head == STORE or geometry.reduced != COLS:
+        if access.role == READ and strides.col == strides.itemsize:
+            code.fields[1] += neighbours(lowering, number, strides.row if suits_bands(strides, geometry) else 0)
+        if code.head == STORE or (geometry.reduced != COLS and not code.fields[1] & TRAILS):
             moved_bytes += strides.itemsize if strides.access % STEP_UNIT == lowering.codes[0].fields[1] else 0
     cdef double points = <double>geometry.outer.length * geometry.rows.length * geometry.cols.length
     geometry.large = points * moved_bytes >= (STREAMED_BYTES if geometry.reduced else MAP_SCALE * STREAMED_BYTES)

@@ -8,7 +8,7 @@ from mshadowpy._ops import table
 from mshadowpy._ops.builder import DType
 from mshadowpy._ops.dtypes import as_code, numpy_dtype
 from mshadowpy._ops.loops import Loop, cast_between, loop_at
-from mshadowpy._plan.codes import COLS, LARGE, ROWS, SHORT, STEP_UNIT, TRAILS, WOVEN, Head, Step
+from mshadowpy._plan.codes import ABOVE, COLS, LARGE, NEARBY, ROWS, SHORT, STEP_UNIT, TRAILS, WOVEN, Head, Step
 
 AXIS_NAMES = {0: "once", ROWS: "rows", COLS: "columns", ROWS | COLS: "rows and columns"}
 
@@ -28,6 +28,7 @@ class Value(NamedTuple):
     padded: bool = False  # scratch, whose rows are as long as a multiple of ROW_PADDING
     streams: bool = False  # a store that nothing reads soon, so it may bypass the cache
     trails: bool = False  # a load of what another has just brought into the cache
+    below: int = -1  # the argument of a load that has in each row what this one has in the next
     woven: bool = False  # its rows take turns in memory, with no gaps
     looks_ahead: bool = False  # a load that asks for the rows which follow those of its kernel's call
 
@@ -95,7 +96,8 @@ def decode(key: bytes) -> Pass:
             else:
                 value = Value("load" if head == Head.LOAD else "index", numpy_dtype(fields[0]), varies)
             value = value._replace(argument=argument, step=Step(step), trails=bool(fields[1] & TRAILS))
-            value = value._replace(woven=bool(fields[1] & WOVEN))
+            below = argument + fields[1] // ABOVE - NEARBY if fields[1] >= ABOVE else -1
+            value = value._replace(woven=bool(fields[1] & WOVEN), below=below)
             value = value._replace(shift=fields[2]) if value.op == "index" else value._replace(aliased=bool(fields[2]))
             argument += 1
         elif head == Head.FOLD:

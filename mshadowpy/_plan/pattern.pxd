@@ -52,6 +52,11 @@ cdef struct Clearance:
     Py_ssize_t distance, lowest, highest
     bint aliased
 
+# Two accesses whose kernel counts on the distance between their addresses.
+cdef struct Pairing:
+    int access, other
+    Py_ssize_t distance
+
 # A graph that fits a pattern. It is borrowed, so it is void as soon as any Python code has run.
 cdef struct Match:
     int outliving_count
@@ -69,12 +74,13 @@ cdef class Pattern:
     cdef Binding* numbers
     cdef Binding* addresses
     cdef Clearance* clearances
+    cdef Pairing* pairings
     cdef Access* accesses
     cdef int* filled  # the node of each access that fills one
     cdef int* indices  # the accesses whose `data` is the same every time
     cdef int roots[MAX_ROOTS]  # for each root among the nodes, its place in the request
     cdef int request_count, root_count, node_count, sharing_count, number_count, address_count, clearance_count
-    cdef int access_count, fill_count, index_count
+    cdef int access_count, fill_count, index_count, pairing_count
     cdef int device
     cdef int write  # an access, or -1
     cdef unsigned char write_mask, write_residue

@@ -14,6 +14,7 @@ from mshadowpy._graph.block cimport Block, Edge, View, is_pending, loop_of, scal
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.dtypes cimport MAX_ITEMSIZE, dtype_at
 from mshadowpy._ops.loops cimport MAX_OPERANDS
+from mshadowpy._plan.codes cimport ABOVE, NEARBY
 from mshadowpy._plan.domain cimport NO_STRIDES
 from mshadowpy._plan.lowering cimport (
     CONSTANT, GATHER, MAX_VALUES, READ, WRITE, Access, Lowering, computed_before, outlives_pass, reserve
@@ -35,6 +36,7 @@ cdef class Pattern:
         PyMem_Free(self.numbers)
         PyMem_Free(self.addresses)
         PyMem_Free(self.clearances)
+        PyMem_Free(self.pairings)
         PyMem_Free(self.accesses)
         PyMem_Free(self.filled)
         PyMem_Free(self.indices)
@@ -134,6 +136,11 @@ cdef inline bint match_addresses(Pattern self, Match* match) noexcept:
         else:
             match.addresses[binding.access], match.blocks[binding.access] = data, edge.block
         binding += 1
+    cdef const Pairing* pairing = self.pairings
+    for _ in range(self.pairing_count):
+        if match.addresses[pairing.other] - match.addresses[pairing.access] != pairing.distance:
+            return False
+        pairing += 1
     return True
 
 
@@ -246,6 +253,19 @@ cdef bint note_bindings(Pattern pattern, Lowering lowering, const Match* match, 
     return True
 
 
+cdef int note_pairings(Pattern pattern, Lowering lowering) except -1:
+    cdef const Access* accesses = lowering.accesses
+    cdef int number, other
+    pattern.pairings = <Pairing*>reserve(lowering.access_count * sizeof(Pairing))
+    for number in range(lowering.access_count):
+        if accesses[number].role == READ and lowering.codes[accesses[number].value].fields[1] >= ABOVE:
+            other = number + lowering.codes[accesses[number].value].fields[1] // ABOVE - NEARBY
+            pattern.pairings[pattern.pairing_count] = Pairing(number, other,
+                                                              accesses[other].data - accesses[number].data)
+            pattern.pairing_count += 1
+    return 0
+
+
 cdef bint note_write(Pattern pattern, View target, Lowering lowering, int vector_bytes) except -1:
     cdef const Access* read
     cdef int number
@@ -287,6 +307,7 @@ cdef Pattern find_pattern(const Request* request, Lowering lowering, int vector_
         return None
     if request.target and not note_write(pattern, <View>request.target, lowering, vector_bytes):
         return None
+    note_pairings(pattern, lowering)
     pattern.access_count, pattern.fill_count = lowering.access_count, lowering.fill_count
     pattern.accesses = <Access*>reserve(pattern.access_count * sizeof(Access))
     memcpy(pattern.accesses, lowering.accesses, pattern.access_count * sizeof(Access))

@@ -200,15 +200,17 @@ class _Scheduler:
 
         values: list[Value] = []
         reduces = any(self.values[at].op == "reduce" for at in group.members)
+        direct = [at for at in inputs if self.values[at].op in ("load", "index") and at not in self.packed]
+        arguments = {self.values[at].argument: inputs.index(at) for at in direct}
         for at in inputs:
             value = self.values[at]
-            if value.op in ("load", "index") and at not in self.packed:
+            if at in direct:
                 step = value.step if _on_vector_axis(value, group.sweep) else Step.UNIT
                 # Memory would idle while rows are read again, and cannot foresee a sweep down them.
                 ahead = at in reread if self.plan.reduced == COLS else reduces and self.is_large and not value.trails
                 ahead = ahead and value.varies == ROWS | COLS and step == Step.UNIT
                 value = value._replace(varies=turned(value.varies), step=step, aliased=False, looks_ahead=ahead)
-                values.append(value._replace(argument=len(values)))
+                values.append(value._replace(argument=len(values), below=arguments.get(value.below, -1)))
             else:
                 padded = self.is_padded(self.slots[at], value)
                 values.append(Value("load", value.dtype, turned(value.varies), argument=len(values), padded=padded))
@@ -220,7 +222,7 @@ class _Scheduler:
             values.append(value._replace(varies=turned(value.varies), operands=operands))
         if not self.fuse:
             # A lone function, which every pass shares: only the vector axis matters to it.
-            values = [value._replace(varies=value.varies | ROWS, aliased=False, trails=False) for value in values]
+            values = [one._replace(varies=one.varies | ROWS, aliased=False, trails=False, below=-1) for one in values]
         return Pass(tuple(values), reduced=self.plan.reduced if reduces else 0, large=self.is_large)
 
     def run(self, groups: list[_Group]) -> Schedule:

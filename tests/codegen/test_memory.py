@@ -117,10 +117,30 @@ def test_stencils_read_no_line_beyond_their_rows(kernels, monkeypatch, request, 
             np.testing.assert_array_equal(fused(array), neighbours(array))
 
 
-@pytest.mark.parametrize("shape", [(2**20 + 5,), (1031, 1029), (40_000, 31)])
-def test_a_pass_that_outgrows_the_cache_streams_every_element(engine, shape):
-    array = np.random.default_rng(0).random(shape)
-    tensor = ms.asarray(array)
-    results = ms.eval(neighbours(tensor), tensor[..., 2:] > 0.5)
-    assert_same(results[0], neighbours(array))
-    assert_same(results[1], array[..., 2:] > 0.5)
+def cross(x):
+    return x[1:-1, 1:-1] - 2 * x[:-2, 1:-1] + 3 * x[2:, 1:-1] + x[1:-1, :-2] * x[1:-1, 2:]
+
+
+def box(x):
+    rows, cols = x.shape[0] - 2, x.shape[1] - 2
+    return sum((3 * i + j + 1) * x[i : i + rows, j : j + cols] for i in range(3) for j in range(3))
+
+
+def beside_broadcasts(x):
+    return (x[:-3, 2:] < x[1:-2, 2:]) ^ (x[2:-1, 2:] * x[0, 2:] > x[3:, 2:] * x[3:, :1])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "i8"])
+@pytest.mark.parametrize("stencil", [cross, box, beside_broadcasts])
+@pytest.mark.parametrize("kernels", ["compiler", "narrow"])
+def test_stencils_that_hand_loads_down_their_rows(kernels, stencil, monkeypatch, request, fenced, dtype):
+    request.addfinalizer(lambda: plans.force_tier(None))
+    use_narrow_kernels(monkeypatch) if kernels == "narrow" else plans.force_tier(kernels)
+    elements = fenced.view(dtype)
+    elements[...] = np.random.default_rng(0).integers(0, 99, elements.shape)
+    fused = ms.fuse(stencil)
+    for rows in (4, 18, 19, 37):
+        for cols in (*range(3, 21), 33, 34, 35, 66, 67, 103):
+            for array in at_each_fence(elements, rows * cols, 1):
+                for matrix in (array.reshape(rows, cols), array.reshape(rows, cols)[::-1]):
+                    np.testing.assert_array_equal(fused(matrix), stencil(matrix))

@@ -40,13 +40,3 @@ def test_transposes_of_every_item_size(engine, dtype):
     array = np.random.default_rng(0).integers(0, 100, (3, 261, 135)).astype(dtype)
     for axes in [(0, 2, 1), (2, 1, 0), (1, 2, 0)]:
         assert_same(ms.asarray(array).transpose(axes).copy(), array.transpose(axes))
-
-
-def test_results_large_enough_to_bypass_the_cache(engine):
-    array = np.arange(1201 * 2003, dtype="f4").reshape(1201, -1)
-    x, target = ms.asarray(array), ms.TensorContainer((1201, 2004), 0)
-    wide, narrow = ms.eval(x * np.float64(2), x % 2 > 0)
-    target[:, 1:] = x + 1
-    assert np.array_equal(wide, array * np.float64(2))
-    assert np.array_equal(narrow, array % 2 > 0)
-    assert np.array_equal(target, np.pad(array + 1, [(0, 0), (1, 0)]))

@@ -152,3 +152,17 @@ def test_a_write_from_a_recipe_stores_its_readers():
         array += 1
         assert_same(held, expected)
     assert recipe_uses() > before
+
+
+def test_rows_that_were_neighbours_may_not_be_the_next_time():
+    def stencil(x, y, first, second):
+        return x[:20, 1:] - 2 * x[first : first + 20, 1:] + 3 * y[second : second + 20, 1:]
+
+    a, b = numbers(30, 41), numbers(30, 41)
+    x, y, before = ms.asarray(a).eval(), ms.asarray(b).eval(), recipe_uses()
+    for _ in range(ROUNDS):
+        assert_same(stencil(x, x, 1, 2), stencil(a, a, 1, 2))
+    assert recipe_uses() > before
+    for rows in [(2, 1), (1, 3), (2, 4), (5, 6)]:
+        assert_same(stencil(x, x, *rows), stencil(a, a, *rows))
+    assert_same(stencil(x, y, 1, 2), stencil(a, b, 1, 2))

@@ -18,7 +18,7 @@ Body = Callable[[str, list[str]], tuple[list[str], list[str]]]
 
 
 def loop(
-    module: Module, first: str, limit: str, step: int, carried: Sequence[Carried], body: Body
+    module: Module, first: str, limit: str, step: int | str, carried: Sequence[Carried], body: Body
 ) -> tuple[list[str], str, list[Carried]]:
     """Return the lines of `for counter in range(first, limit, step)`, and the counter and carried values after it."""
     tag = module.name("loop")

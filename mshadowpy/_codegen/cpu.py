@@ -14,7 +14,7 @@ from mshadowpy._codegen.avx2 import Avx2Emitter
 from mshadowpy._codegen.constants import Constants
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
-from mshadowpy._codegen.loop_shape import BAND_ROWS, MAIN_ROUNDS, LoopShape, Sweep, Turns
+from mshadowpy._codegen.loop_shape import MAIN_ROUNDS, MAX_BAND_ROWS, LoopShape, Sweep, Turns
 from mshadowpy._codegen.memory import (
     FAR_BYTES,
     LINE_TYPE,
@@ -317,16 +317,25 @@ class _Kernel(LoopShape):
         lines = loop(self.module, first, end, 1, carried, one_row)[0]
         return per_col + lines, []
 
-    def map_band(self, sweeps: list[Sweep], first: str, _: list[str]) -> tuple[list[str], list[str]]:
-        head: list[str] = []
-        emit = Emitter(self.module, 1, [head]).instruction
-        bounds = ("i64", emit(f"add i64 {first}, {BAND_ROWS}", 0)), ("i64", "%rows")
-        end = emit(self.module.call("llvm.smin.i64", "i64", *bounds), 0)
-        return head + self.columns("0", sweeps, [], partial(self.down_band, first, end))[0], []
+    def in_bands(self, sweeps: list[Sweep]) -> list[str]:
+        """Cut the rows into bands of about one height."""
+        emitter, unsigned = Emitter(self.module, 1, [self.entry]), np.dtype(np.uint32)
+        rows = emitter.register("trunc i64 %rows to i32", unsigned, 0, uniform=True)
+        count = emitter.apply("div", rows, rows.like(MAX_BAND_ROWS)) + 1
+        height = emitter.spread(emitter.apply("div", rows + count - 1, count).astype(np.int64))
+
+        def band(first: str, _: list[str]) -> tuple[list[str], list[str]]:
+            head: list[str] = []
+            emit = Emitter(self.module, 1, [head]).instruction
+            bounds = ("i64", emit(f"add i64 {first}, {height}", 0)), ("i64", "%rows")
+            end = emit(self.module.call("llvm.smin.i64", "i64", *bounds), 0)
+            return head + self.columns("0", sweeps, [], partial(self.down_band, first, end))[0], []
+
+        return loop(self.module, "0", "%rows", height, [], band)[0]
 
     def over_tile(self, sweeps: list[Sweep]) -> list[str]:
         if self.handed_down:
-            return loop(self.module, "0", "%rows", BAND_ROWS, [], partial(self.map_band, sweeps))[0]
+            return self.in_bands(sweeps)
         if self.plan.reduced == ROWS:
             return self.columns("0", sweeps, [], self.down_rows)[0]
         return loop(self.module, "0", "%rows", 1, [], partial(self.map_row, sweeps))[0]

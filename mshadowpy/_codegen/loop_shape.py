@@ -26,7 +26,7 @@ SHORT_ROW_COST = 48  # up to here a masked vector costs more than its arithmetic
 RUNS_AT_ONCE, MAX_STRANDS, TURN_BYTES = 12, 4, 256
 MEMORY_BOUND_COST = 4  # for each element that is moved
 # Going down bands of rows pays where it spares this many loads, and this share of them. Each keeps its registers.
-BAND_ROWS, BAND_UNROLL = 16, 2
+MAX_BAND_ROWS, BAND_UNROLL = 16, 2
 MIN_HANDED_DOWN, MAX_HANDED_DOWN, HANDED_DOWN_SHARE = 2, 12, 0.4
 MAIN_ROUNDS = 2  # a row with fewer rounds of the main loop is done sooner without it
 

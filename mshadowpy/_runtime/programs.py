@@ -71,9 +71,9 @@ def _full(plan: Pass) -> list[Value]:
     return [value for value in plan.values if value.varies == plan.axes or value.op == "reduce"]
 
 
-def _touched_bytes(plan: Pass) -> int:
+def _touched_bytes(values: list[Value]) -> int:
     """A step of a few elements takes the bytes between them through the cache too."""
-    accesses = [value for value in _full(plan) if value.op in ("load", "store")]
+    accesses = [value for value in values if value.op in ("load", "store")]
     return sum(one.dtype.itemsize * (one.step if Step.REVERSED < one.step < Step.STRIDED else 1) for one in accesses)
 
 
@@ -82,7 +82,7 @@ def point_ns(plan: Pass, fuse: bool) -> float:
     extra = 0 if fuse else STAGE_COST
     work = sum((value.loop.cost + extra) * value.loop.inputs[-1].itemsize / 4 for value in _full(plan) if value.loop)
     awkward = sum(STAGE_COST * 3 for value in _full(plan) if value.step >= Step.STRIDED)
-    return COST_NS * (work + awkward) + BYTE_NS * _touched_bytes(plan)
+    return COST_NS * (work + awkward) + BYTE_NS * _touched_bytes(_full(plan))
 
 
 def _routines(stage: stages.Stage, reduced: int, kernel: Routine | None, jit: Compiler | None) -> list[Routine]:
@@ -112,7 +112,8 @@ def _program(plan: Pass, argument_count: int, fuse: bool) -> Program:
     if DEBUG:
         kinds = ", ".join(stage.kind for stage in schedule.stages)
         print(f"mshadowpy: {'compiled' if fuse else 'planned'} a pass as {kinds}\n{plan}", file=sys.stderr)
-    return Program(schedule, routines, fuse, point_ns(plan, fuse), _touched_bytes(plan))
+    new_bytes = _touched_bytes([value for value in _full(plan) if not value.trails])
+    return Program(schedule, routines, fuse, point_ns(plan, fuse), new_bytes)
 
 
 def build(plan: Pass, fuse: bool) -> tuple[Program, Program | None, tuple[int, ...]]:

@@ -15,6 +15,7 @@ cdef enum:
     CACHED_PASS_BYTES = 1 << 25  # the next pass may find some tiles of one this small in a cache, if they are
     CACHED_TILE_BYTES = 1 << 18  # no larger than this
     TILES_PER_THREAD = 4  # so that a thread which starts late or runs slowly leaves its tiles to the others
+    LEAD_NS = 300  # for a worker to hear of a job, and the caller of its end; the last tile is that much shorter
     ALIGNED_COLS = 64  # tiles then start on a cache line, and only a row's last has a partial vector
     TRANSPOSED_BYTES = 1 << 18
     TRANSPOSED_ROWS = 48  # which leaves rows of 8-byte elements long enough to be streamed
@@ -22,12 +23,18 @@ cdef enum:
     MAX_FINELY_SPLIT = 1 << 18  # points; one thread reduces the results of their pieces
 
 
-cdef inline Py_ssize_t even_share(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit, int takers) noexcept:
-    """A multiple of `unit` near `most`, that cuts `length` into parts of about one size, as many for each taker."""
+
+cdef inline Py_ssize_t even_share(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit, int takers,
+                                  double lead=0) noexcept:
+    """A multiple of `unit` near `most`, that cuts `length` into parts of about one size, as many for each taker.
+
+    The last part is shorter by `lead` of the whole.
+    """
     if length <= most:
         return length
     cdef Py_ssize_t parts = ceil_div(ceil_div(length, most), takers) * takers
-    return min(length, ceil_div(ceil_div(length, parts), unit) * unit)
+    cdef Py_ssize_t spare = <Py_ssize_t>(length * min(lead, 0.5 / parts)) if takers > 1 else 0
+    return min(length, ceil_div(ceil_div(length + spare, parts), unit) * unit)
 
 
 cdef Py_ssize_t piece_of_split(const Geometry* geometry) noexcept:
@@ -62,6 +69,7 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
         # Whole periods of the joined axes, so that a short operand which repeats is packed only once.
         unit = CHAIN * (cols // geometry.cols.extents[0])
 
+    cdef double lead = LEAD_NS / work_ns
     cdef int takers = threads if dealt_outer == 1 else 1
     if geometry.reduced == ROWS or geometry.woven:
         rows = min(rows, piece_of_split(geometry)) if pieces else rows
@@ -74,10 +82,10 @@ cdef void choose_tiles(Tiling* tiling, const Geometry* geometry, Program program
             # Threads get fewer rows sooner than parts of rows: each would prefetch the lines that the other writes.
             cols = even_share(cols, max(min(band, points // min(rows, CHAIN)), ALIGNED_COLS), CHAIN, 1)
         else:
-            cols = even_share(cols, points, unit, takers if rows == 1 else 1)
+            cols = even_share(cols, points, unit, takers if rows == 1 else 1, lead)
         if rows * cols > points:
             unit = MIN_TRANSPOSED if geometry.transposed and points >= MIN_TRANSPOSED * cols else 1
-            rows = even_share(rows, max(points // cols, 1), unit, takers)
+            rows = even_share(rows, max(points // cols, 1), unit, takers, lead)
     tiling.tile_rows = rows
     tiling.tile_cols = cols
     tiling.row_tiles = ceil_div(tiling.rows, rows)

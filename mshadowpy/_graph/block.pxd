@@ -3,11 +3,11 @@ from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from mshadowpy._graph.form cimport INDEX, Form, State
+from mshadowpy._graph.form cimport INDEX, MEMORY, Form, State
 from mshadowpy._graph.layout cimport Layout, same_layout
 from mshadowpy._ops.dtypes cimport FLOAT32, FLOAT64, MAX_ITEMSIZE
 from mshadowpy._ops.loops cimport MAX_OPERANDS, Loop
-from mshadowpy._storage.memory cimport Allocation
+from mshadowpy._storage.memory cimport HOST, Allocation
 
 
 # Building `a * b` is mostly the making of a block and a view. So the functions at the end of this file reuse dead ones,
@@ -37,6 +37,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     MAX_SPARES = 256
+    MAX_ORPHAN_BYTES = 1 << 26  # what only pending graphs may keep alive, in the whole process
 
 # One operand of a pending block. It owns its block, and is a link in that block's list of readers.
 cdef struct Edge:
@@ -118,6 +119,7 @@ cdef struct Spares:
     PyObject* views[MAX_SPARES]
 
 cdef Spares spares
+cdef Py_ssize_t orphan_bytes
 
 cdef int add_spares() except -1  # so that there is a block and a view
 cdef void destroy_any_view(PyObject* view) noexcept
@@ -158,7 +160,7 @@ cdef inline void add_to(int* field, int change) noexcept:
 
 
 cdef inline PyObject* pop_block() noexcept:
-    """There must be a spare one."""
+    """There must be a spare one. The caller sets the fields that describe its node."""
     cdef int count = spares.block_count - 1
     cdef PyObject* block = spares.blocks[count]
     spares.block_count = count
@@ -185,7 +187,9 @@ cdef inline Block new_block(Py_ssize_t size_bytes):
     if spares.block_count == 0:
         add_spares()
     cdef PyObject* block = pop_block()
-    (<Block>block).size_bytes = size_bytes
+    (<Block>block).state, (<Block>block).device, (<Block>block).size_bytes = MEMORY, HOST, size_bytes
+    (<Block>block).weight = (<Block>block).cost = (<Block>block).reduces = (<Block>block).edge_count = 0
+    (<Block>block).form = (<Block>block).layout = NULL
     return <Block>own(block)
 
 

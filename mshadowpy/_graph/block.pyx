@@ -6,7 +6,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uint64_t
 
-from mshadowpy._graph.form cimport DISCARDED, MEMORY, State
+from mshadowpy._graph.form cimport DISCARDED, State
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._storage.memory cimport HOST, Allocation, device_at
 from mshadowpy._storage.pool cimport give, take
@@ -19,13 +19,11 @@ cdef extern from "Python.h":
         Py_ssize_t tp_weaklistoffset
     void PyObject_Free(void* memory)
 
-cdef enum:
-    MAX_ORPHAN_BYTES = 1 << 26  # what only pending graphs may keep alive, in the whole process
-
 cdef uint64_t last_stamp = 0
 cdef Destructor free_view
 cdef PyObject** orphans = NULL  # borrowed: a block leaves the list as it dies
-cdef Py_ssize_t orphan_count = 0, orphan_capacity = 0, orphan_bytes = 0
+cdef Py_ssize_t orphan_count = 0, orphan_capacity = 0
+orphan_bytes = 0
 
 
 cdef void add_orphan(Block block) noexcept:
@@ -109,7 +107,7 @@ cdef void release_memory(PyObject* block) noexcept:
 
 
 cdef void destroy_block(PyObject* block) noexcept:
-    """Leave a block's fields as those of a new one, apart from what no code reads before it sets it."""
+    """Leave a block's fields as those of a new one, apart from its node's and the planner's."""
     cdef PyObject* operand
     cdef PyObject* form
     cdef int count
@@ -123,11 +121,7 @@ cdef void destroy_block(PyObject* block) noexcept:
             operand = unlink(&(<Block>block).edges[1])
         elif count:
             release_edges(block)
-        (<Block>block).state = MEMORY
-        (<Block>block).device = HOST
-        (<Block>block).weight = (<Block>block).cost = (<Block>block).reduces = (<Block>block).edge_count = 0
         (<Block>block).row_bytes = (<Block>block).pitch_bytes = (<Block>block).fused_in = 0
-        (<Block>block).form = (<Block>block).layout = NULL
         count = spares.block_count
         if count < MAX_SPARES:
             spares.blocks[count] = block

@@ -58,7 +58,7 @@ cdef inline PyObject* follow(void* what, PyObject* a, PyObject* b, void* second,
     """`views` has a bit for each operand that is one. It and `arity` are constants, so each use is straight code."""
     cdef void* first = key_of(a, views & 1)
     cdef PyObject* left = <PyObject*>(<View>(a if views & 1 else b)).block
-    cdef Shortcut* shortcut = shortcut_at(on_device(what, left), first, second)
+    cdef Shortcut* shortcut = shortcut_at(<size_t>what, first, second)
     if shortcut.what != on_device(what, left) or shortcut.first != first or shortcut.second != second:
         return NULL
     cdef PyObject* form = shortcut.form
@@ -114,7 +114,7 @@ cdef PyObject* quick_binary(void* what, PyObject* a, PyObject* b) noexcept:
 
 
 cdef void note(void* what, void* first, void* second, Block node) noexcept:
-    cdef Shortcut* shortcut = shortcut_at(on_device(what, <PyObject*>node), first, second)
+    cdef Shortcut* shortcut = shortcut_at(<size_t>what, first, second)
     cdef PyObject* former = shortcut.form
     if (<Layout>node.layout).size:
         hold(node.form)

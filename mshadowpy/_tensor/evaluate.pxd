@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from mshadowpy._graph.block cimport Block, View
+from mshadowpy._graph.block cimport MAX_ORPHAN_BYTES, Block, View, orphan_bytes
 from mshadowpy._plan.pattern cimport Request
 from mshadowpy._runtime.launch cimport Launch, running_count
 from mshadowpy._storage.memory cimport HOST, refuse_host_access
@@ -15,8 +15,12 @@ cdef void make_request(Request* request, View target, Block node, list blocks, P
 cdef int add_roots(Launch launch, list blocks, Py_ssize_t first, void* layout) except -1
 cdef int prepare(Block block, bint to_write) except -1
 cdef int store_readers(Block block) except -1
-cdef int keep_budget() except -1
+cdef int store_orphans_readers() except -1
 cdef int keep_cap(Block block) except -1
+
+
+cdef inline int keep_budget() except -1:
+    return store_orphans_readers() if orphan_bytes > MAX_ORPHAN_BYTES else 0
 
 
 cdef inline char* resident(View view) except NULL:

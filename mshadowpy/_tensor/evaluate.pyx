@@ -278,7 +278,7 @@ cdef int store_readers(Block block) except -1:
             return 0
 
 
-cdef int keep_budget() except -1:
+cdef int store_orphans_readers() except -1:
     cdef Block block = orphan_over_budget()
     while block is not None:
         try:

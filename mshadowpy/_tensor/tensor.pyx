@@ -215,6 +215,7 @@ cdef class Tensor(Arithmetic):
     def flat(self, value):
         self.numpy(True).flat = value
 
+    @cython.always_allow_keywords(False)
     def eval(self):
         """Compute the elements now, and return this tensor."""
         if is_pending(self.block):

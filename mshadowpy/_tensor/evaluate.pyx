@@ -193,6 +193,7 @@ cdef bint replay_views(object views, uint64_t evaluation) except -1:
     """Try the recipe of a tuple's first pass, with no list made. Return whether that has left nothing to do."""
     cdef Request request
     cdef PyObject* view
+    cdef PyObject* block
     cdef Py_ssize_t position
     if type(views) is not tuple or len(<tuple>views) > MAX_ROOTS:
         return False
@@ -201,13 +202,13 @@ cdef bint replay_views(object views, uint64_t evaluation) except -1:
         view = PyTuple_GET_ITEM(views, position)
         if not points_to_view(view):
             return False
-        if is_pending((<View>view).block):
-            request.roots[request.count] = <PyObject*>(<View>view).block
-            request.count += 1
+        request.roots[request.count] = <PyObject*>(<View>view).block
+        request.count += is_pending(<Block>request.roots[request.count])
     if request.count and not replay(&request, evaluation):
         return False
     for position in range(len(<tuple>views)):
-        if is_pending((<View>PyTuple_GET_ITEM(views, position)).block):
+        block = <PyObject*>(<View>PyTuple_GET_ITEM(views, position)).block
+        if is_pending(<Block>block):
             return False
     return True
 

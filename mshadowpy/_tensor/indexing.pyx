@@ -6,6 +6,7 @@ cimport numpy as cnp
 from cpython.number cimport PyNumber_AsSsize_t
 from cpython.object cimport PyObject
 from cpython.slice cimport PySlice_GetIndicesEx
+from cpython.tuple cimport PyTuple_GET_SIZE
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport VALUE, View
@@ -62,13 +63,21 @@ cdef inline bint read_bound(PyObject* bound, Py_ssize_t length, Py_ssize_t* posi
     return True
 
 
-cdef inline Py_ssize_t resolve_slice(PyObject* item, Py_ssize_t length, Py_ssize_t* start, Py_ssize_t* step) except -1:
-    """Return how many elements a slice takes. The usual kind is read here, in a third of the time."""
+cdef inline Py_ssize_t read_plain_slice(PyObject* item, Py_ssize_t length, Py_ssize_t* start) noexcept:
+    """Return how many elements a slice takes, in a third of Python's time; or -1 if it has a step or odd bounds."""
     cdef PySliceObject* parts = <PySliceObject*>item
-    cdef Py_ssize_t extent, stop = length
-    start[0], step[0] = 0, 1
+    cdef Py_ssize_t stop = length
+    start[0] = 0
     if <object>parts.step is None and read_bound(parts.start, length, start) and read_bound(parts.stop, length, &stop):
         return max(stop - start[0], 0)
+    return -1
+
+
+cdef inline Py_ssize_t resolve_slice(PyObject* item, Py_ssize_t length, Py_ssize_t* start, Py_ssize_t* step) except -1:
+    cdef Py_ssize_t stop, extent = read_plain_slice(item, length, start)
+    step[0] = 1
+    if extent >= 0:
+        return extent
     PySlice_GetIndicesEx(<object>item, length, start, &stop, step, &extent)
     return extent
 
@@ -164,7 +173,33 @@ cdef inline Selected select_quickly(Layout layout, object index, Selection* sele
     return select(layout, index, selection)
 
 
+cdef inline View sliced(View source, PyObject** items, int ndim):
+    """The short way for a plain slice of each axis, as stencils have. `ndim` is a constant. None for any other."""
+    cdef Py_ssize_t shape[2]
+    cdef Py_ssize_t start, shift = 0
+    cdef PyObject* layout = <PyObject*>source.layout
+    cdef int axis
+    for axis in range(ndim):
+        if type(<object>items[axis]) is not slice:
+            return None
+        shape[axis] = read_plain_slice(items[axis], (<Layout>layout).shape[axis], &start)
+        if shape[axis] <= 0:
+            return None
+        shift += start * (<Layout>layout).strides[axis]
+    return derive(source, get_layout((<Layout>layout).dtype, ndim, shape, (<Layout>layout).strides), shift)
+
+
 cdef object get_item(View source, object index):
+    cdef PyObject* single = <PyObject*>index
+    cdef View view = None
+    if source.layout.ndim == 1:
+        view = sliced(source, &single, 1)
+    elif source.layout.ndim == 2 and type(index) is tuple and PyTuple_GET_SIZE(index) == 2:
+        view = sliced(source, PySequence_Fast_ITEMS(index), 2)
+    return get_any_item(source, index) if view is None else view
+
+
+cdef object get_any_item(View source, object index):
     cdef Selection selection
     cdef Selected kind = select_quickly(source.layout, index, &selection)
     if kind == VIEW:

@@ -21,6 +21,7 @@ cdef enum:
     SPIN_NS = 100000  # an idle worker looks for a job this long, then sleeps
     OFFER_NS = 250  # what each worker adds to a job, which n threads then do in work / n + n * OFFER_NS
     WAKE_NS = 40000  # the least work that is worth handing to a thread that must be woken first
+    REVERSED_NS = 200000  # with more work for each thread, little of it is in a core's own cache, and going back costs
     BATCH_NS = 20000  # a claim waits for the writes before it, and starts a new run of memory, so tiles go in batches
 
 # A line of cache takes up to 0.2 us to move between cores, so what a worker needs to start is on one.
@@ -143,9 +144,9 @@ cdef void run_tiles(TileRunner runner, void* job, int job_bytes, Py_ssize_t firs
     cdef Py_ssize_t own, count = end - first
     cdef int worker, spins = 0
     cdef int64_t start_ns = now_ns() if measured_ns else 0
-    # Every other job takes its tiles last to first, and so begins with those that the one before left in the cache.
-    cdef bint reverse = atomic_add(&pool.jobs, 1) & 1
     threads = <int>min(threads, count)
+    # Every other job takes its tiles last to first, and so begins with those that the one before left in the cache.
+    cdef bint reverse = count * tile_ns < threads * REVERSED_NS and atomic_add(&pool.jobs, 1) & 1
     cdef bint is_long = count * tile_ns > threads * BALANCED_NS
     cdef Share common
     common.batch = <int>(BATCH_NS / (tile_ns + 1)) + 1

@@ -15,16 +15,7 @@ from mshadowpy._codegen.constants import Constants
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
 from mshadowpy._codegen.loop_shape import MAIN_ROUNDS, MAX_BAND_ROWS, LoopShape, Sweep, Turns
-from mshadowpy._codegen.memory import (
-    FAR_BYTES,
-    LINE_TYPE,
-    LOOKAHEAD,
-    NEAR_BYTES,
-    InMemory,
-    Lanes,
-    Place,
-    prefetch,
-)
+from mshadowpy._codegen.memory import LINE_TYPE, LOOKAHEAD, InMemory, Lanes, Place, prefetch
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 from mshadowpy._codegen.woven import woven_body
@@ -149,7 +140,7 @@ class _Kernel(LoopShape):
         streaming = self.streams and is_main_loop
         if streaming:
             lanes.if_streaming(self.prefetches(lanes, row, True), [], 2)
-        elif lanes.lines:
+        elif lanes.lines or (self.handed_down and is_main_loop):
             emitter.sections[2].extend(self.prefetches(lanes, row, False))
         for result, place, store in writes:
             if streaming and store.streams:
@@ -165,12 +156,10 @@ class _Kernel(LoopShape):
         return updated
 
     def prefetches(self, lanes: Lanes, row: str, from_memory: bool) -> list[str]:
-        """Return the instructions that ask for lines ahead of the loads, from memory or from the outer caches."""
+        """Return the instructions that ask for lines ahead of the loads."""
         lines = []
         for value in self.runs:
-            far = self.turns.points * value.dtype.itemsize or FAR_BYTES
-            if from_memory or not value.trails:
-                distance = far if from_memory and not value.trails else NEAR_BYTES
+            if distance := self.lead_bytes(value, from_memory):
                 lines += lanes.prefetches(self.place(value, lanes.emitter, row), str(distance))
         return lines
 

@@ -6,7 +6,7 @@ It affects speed alone, never a result.
 from typing import NamedTuple
 
 from mshadowpy._codegen import values
-from mshadowpy._codegen.memory import LINE_BYTES, MAX_STRIDED_LANES, reads_ahead
+from mshadowpy._codegen.memory import FAR_BYTES, LINE_BYTES, MAX_STRIDED_LANES, NEAR_BYTES, reads_ahead
 from mshadowpy._codegen.target import Target
 from mshadowpy._ops.order import LANES
 from mshadowpy._plan.codes import COLS, ROWS, Step
@@ -161,15 +161,31 @@ class LoopShape:
         return matrices[:MAX_SHIFTED_LOADS] if len(matrices) >= STENCIL_LOADS else []
 
     def choose_turns(self) -> Turns:
-        """Only a kernel that waits on memory gains. One that looks ahead would not stream the end of each turn."""
-        if not self.streams or self.gains_from_lookahead():
+        """Only a kernel that waits on memory gains, and a stencil waits on its cache.
+
+        One that looks ahead would not stream the end of each turn.
+        """
+        if not self.streams or self.target.vector_bytes != 32 or self.gains_from_lookahead():
             return Turns()
-        runs = [value for value in self.runs if not value.trails and self.has_rows == bool(value.varies & ROWS)]
+        runs = [value for value in self.runs if self.has_rows == bool(value.varies & ROWS)]
         sizes = [value.dtype.itemsize for value in runs + [store for _, store in self.stores]]
         strands = min(MAX_STRANDS, RUNS_AT_ONCE // len(sizes))
-        if not runs or strands < 2 or self.cost * max(sizes) > MEMORY_BOUND_COST * sum(sizes):
+        if not runs or strands < 2 or any(value.trails for value in runs):
+            return Turns()
+        if self.cost * max(sizes) > MEMORY_BOUND_COST * sum(sizes):
             return Turns()
         return Turns(strands, max(TURN_BYTES // max(sizes), MAIN_ROUNDS * self.width, LINE_BYTES))
+
+    def lead_bytes(self, load: Value, from_memory: bool) -> int:
+        """Return how far ahead of a load to prefetch, from memory or from the outer caches; 0 for not at all."""
+        if not from_memory:
+            return 0 if load.trails else NEAR_BYTES
+        if self.target.vector_bytes == LINE_BYTES:
+            return NEAR_BYTES if load.trails else FAR_BYTES
+        streams = sum(not value.trails for value in self.runs) + len(self.stores)
+        if load.trails or streams >= MANY_STREAMS or self.cost > SHORT_ROW_COST:
+            return 0  # the processor's own prefetcher keeps up, and these instructions would take its slots
+        return self.turns.points * load.dtype.itemsize or FAR_BYTES
 
     def gains_from_lookahead(self) -> bool:
         """Every third byte is best picked out in another way, unless it is widened next."""

@@ -10,19 +10,17 @@ from functools import partial
 import numpy as np
 
 from mshadowpy._codegen import values
-from mshadowpy._codegen.avx2 import Avx2Emitter
-from mshadowpy._codegen.constants import Constants
 from mshadowpy._codegen.control import Carried, branch, loop
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
-from mshadowpy._codegen.loop_shape import MAIN_ROUNDS, MAX_BAND_ROWS, LoopShape, Sweep, Turns
-from mshadowpy._codegen.memory import LINE_TYPE, LOOKAHEAD, InMemory, Lanes, Place, prefetch
+from mshadowpy._codegen.loop_shape import AVX2_CHAIN_OPERANDS, MAX_BAND_ROWS, Sweep, Turns
+from mshadowpy._codegen.memory import LINE_TYPE, LOOKAHEAD, Lanes
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
+from mshadowpy._codegen.vector_work import VectorWork
 from mshadowpy._codegen.woven import woven_body
-from mshadowpy._ops import builder, table
 from mshadowpy._ops.order import CHAIN
 from mshadowpy._plan.codes import COLS, ROWS
-from mshadowpy._plan.passes import Pass, Value
+from mshadowpy._plan.passes import Pass
 
 
 def open_function(symbol: str, count: int, target: Target) -> tuple[str, list[str]]:
@@ -42,147 +40,7 @@ def open_function(symbol: str, count: int, target: Target) -> tuple[str, list[st
     return head, lines
 
 
-class _Kernel(LoopShape):
-    def __init__(self, module: Module, plan: Pass, target: Target, brief: bool) -> None:
-        super().__init__(plan, target, brief)
-        self.module = module
-        self.entry: list[str] = []
-        self.constants = Constants(module)
-        self.latest: Emitter | None = None  # whose work outside its loop the next sweep of the same row shares
-
-    def depth(self, varies: int) -> int:
-        """Return how many loops deep a value must be."""
-        inner = ROWS if self.goes_down else COLS
-        return 2 if varies & inner else int(varies != 0)
-
-    def moves_by_row(self, value: Value) -> bool:
-        """The strands of one long row come as rows too."""
-        return bool(value.varies & (ROWS | COLS if self.turns.strands > 1 else ROWS))
-
-    def place(self, value: Value, emitter: Emitter, row: str) -> Place:
-        address = f"%data{value.argument}"
-        if self.moves_by_row(value):
-            offset = emitter.instruction(f"mul i64 {row}, %row{value.argument}", self.depth(ROWS))
-            address = emitter.instruction(f"getelementptr i8, ptr {address}, i64 {offset}", self.depth(ROWS))
-        dtype = values.stored_dtype(value.dtype)
-        return Place(address, f"%col{value.argument}", value.step, dtype, self.depth(value.varies), value.padded)
-
-    def read(self, lanes: Lanes, row: str, value: Value) -> builder.Value:
-        emitter = lanes.emitter
-        place = self.place(value, emitter, row)
-        if value.op == "index":
-            return self.index(lanes, place, value)
-        if value.varies & COLS:
-            if value.looks_ahead and lanes.count is None:
-                tile_bytes = emitter.instruction(f"mul i64 %rows, %row{value.argument}", 0)
-                emitter.sections[place.depth].extend(lanes.prefetches(place, tile_bytes))
-            if self.reloads and lanes.width > self.tail_width:
-                return InMemory(lanes, place)
-            if value.argument in lanes.known:
-                return lanes.known[value.argument]
-            if value.argument not in lanes.lines:
-                return lanes.known.setdefault(value.argument, lanes.load(place))
-            vector, lanes.lines[value.argument] = lanes.load_by_lines(place, lanes.lines[value.argument])
-            return vector
-        text = f"load {element_type(place.dtype)}, ptr {place.row}, align 1"
-        rereads = value.argument in self.reread and lanes.width > self.tail_width
-        return emitter.register(text, place.dtype, 2 if rereads else place.depth, uniform=True)
-
-    def index(self, lanes: Lanes, place: Place, value: Value) -> builder.Value:
-        """An index has the address that its element would have in an array at address 0."""
-        emitter, wide = lanes.emitter, np.dtype(np.int64)
-        shift = value.shift
-        depth = self.depth(ROWS * self.moves_by_row(value))
-        first = emitter.register(f"ptrtoint ptr {place.row} to i64", wide, depth, uniform=True) >> shift
-        if not value.varies & COLS:
-            return first.astype(place.dtype)
-        stride = Register(emitter, wide, place.col_stride, 0, True) >> shift
-        first = first + Register(emitter, wide, lanes.col, lanes.depth, True) * stride
-        return lanes.positions(place.dtype) * stride.astype(place.dtype) + first.astype(place.dtype)
-
-    def gather(
-        self, lanes: Lanes, row: str, value: Value, offset: builder.Value, start: builder.Value
-    ) -> builder.Value:
-        emitter, dtype, depth = lanes.emitter, values.stored_dtype(value.dtype), self.depth(value.varies)
-        source = self.plan.values[value.operands[1]]
-        if value.varies & COLS and not self.is_scattered_gather(value):  # a whole row is taken
-            place = self.place(source, emitter, row)
-            moved = emitter.instruction(f"getelementptr i8, ptr {place.row}, i64 {emitter.lanes(offset)[0]}", depth)
-            return lanes.load(place._replace(row=moved, dtype=dtype, depth=depth))
-        if source.op == "index" and source.varies == ROWS and value.varies & COLS:
-            # Each row picks from a line of its own, in an order that the processor cannot foresee. So fetch the next.
-            emit, line = partial(emitter.instruction, depth=depth), self.place(source, emitter, row).row
-            ahead = emit(f"getelementptr i8, ptr {line}, i64 %row{source.argument}")
-            ahead = emit(f"getelementptr {element_type(dtype)}, ptr {ahead}, i64 {lanes.col}")
-            emitter.sections[depth].append(prefetch(self.module, ahead))
-        return lanes.gather(start, offset, dtype, depth)
-
-    def identity(self, emitter: Emitter, position: int) -> builder.Value:
-        value = self.plan.values[position]
-        assert value.loop is not None
-        return emitter.constant(table.identity(value.loop.name, value.dtype), value.dtype)
-
-    def identities(self, width: int) -> list[Carried]:
-        emitter = Emitter(self.module, width, [])
-        starts = [self.identity(emitter, position) for position in self.folds]
-        return [Carried(vector_type(start.dtype, width), emitter.spread(start)) for start in starts]
-
-    def running(self, emitter: Emitter, names: list[str], depth: int) -> list[Register]:
-        dtypes = [self.plan.values[position].dtype for position in self.folds]
-        return [Register(emitter, dtype, name, depth, False) for dtype, name in zip(dtypes, names, strict=True)]
-
-    def step(self, lanes: Lanes, row: str, totals: list[str]) -> list[str]:
-        """Emit the work on one vector, and return the names of the new running totals."""
-        emitter = lanes.emitter
-        results = values.compute(self.plan, partial(self.read, lanes, row), partial(self.gather, lanes, row))
-        writes = [(results[at], self.place(store, emitter, row), store) for at, store in self.stores if at in results]
-        is_main_loop = lanes.count is None and lanes.width > self.tail_width
-        streaming = self.streams and is_main_loop
-        if streaming:
-            lanes.if_streaming(self.prefetches(lanes, row, True), [], 2)
-        elif lanes.lines or (self.handed_down and is_main_loop):
-            emitter.sections[2].extend(self.prefetches(lanes, row, False))
-        for result, place, store in writes:
-            if streaming and store.streams:
-                lanes.store_either_way(result, place)
-            else:
-                lanes.store(result, place)
-        updated = []
-        for position, total in zip(self.folds, self.running(emitter, totals, 2), strict=True):
-            term = results[position]
-            if emitter.active is not None and self.plan.reduced == COLS:
-                term = builder.select(emitter.active, term, self.identity(emitter, position))
-            updated.append(emitter.spread(values.combine(self.plan.values[position], total, term)))
-        return updated
-
-    def prefetches(self, lanes: Lanes, row: str, from_memory: bool) -> list[str]:
-        """Return the instructions that ask for lines ahead of the loads."""
-        lines = []
-        for value in self.runs:
-            if distance := self.lead_bytes(value, from_memory):
-                lines += lanes.prefetches(self.place(value, lanes.emitter, row), str(distance))
-        return lines
-
-    def start_vector(self, sections: list[list[str]], sweep: Sweep, col: str) -> Lanes:
-        """Return the lanes at one position of a loop over columns."""
-        is_avx2_main = self.target.vector_bytes == 32 and sweep.width > self.tail_width
-        kind = Avx2Emitter if is_avx2_main else Emitter
-        emitter = kind(self.module, sweep.width, sections, vector_masks=not self.target.has("avx512bw"))
-        depth = self.depth(COLS)
-        if self.latest is not None:
-            emitter.inherit(self.latest, 2 if self.latest.sections[1] is sections[1] else 1)
-        self.latest = emitter
-        if is_avx2_main:
-            emitter.constants = self.constants
-
-        def least(a: str, b: object) -> str:
-            return emitter.instruction(self.module.call("llvm.smin.i64", "i64", ("i64", a), ("i64", str(b))), depth)
-
-        count = least(emitter.instruction(f"sub i64 {sweep.end}, {col}", depth), sweep.width) if sweep.masked else None
-        if sweep.overlaps:
-            col = least(col, emitter.instruction(f"sub i64 {sweep.end}, {sweep.width}", 0))
-        return Lanes(emitter, self.target, col, depth, count, sweep.followed)
-
+class _Kernel(VectorWork):
     def columns(
         self, first: str, sweeps: list[Sweep], totals: list[Carried], body: Callable[..., tuple[list[str], list[str]]]
     ) -> tuple[list[str], list[Carried]]:
@@ -204,6 +62,8 @@ class _Kernel(LoopShape):
     def in_row(
         self, per_row: list[str], row: str, sweep: Sweep, col: str, totals: list[str]
     ) -> tuple[list[str], list[str]]:
+        if self.reloads and sweep.width > self.tail_width:
+            return self.in_lockstep(per_row, row, sweep, col), []
         lines: list[str] = []
         lanes = self.start_vector([self.entry, per_row, lines], sweep, col)
         if self.folds:
@@ -211,6 +71,19 @@ class _Kernel(LoopShape):
         lanes.lines = {value.argument: line for value, line in zip(self.by_lines, totals, strict=False)}
         self.step(lanes, row, [])
         return lines, list(lanes.lines.values())
+
+    def in_lockstep(self, per_row: list[str], row: str, sweep: Sweep, col: str) -> list[str]:
+        """Emit one round of a chain register by register. LLVM would take those of a wide vector in a poor order."""
+        lines: list[str] = []
+        emitter = self.start_vector([self.entry, per_row, lines], sweep._replace(width=self.tail_width), col).emitter
+        members = []
+        for number, shift in enumerate(range(0, sweep.width, self.tail_width)):
+            members.append(Lanes(emitter, self.target, emitter.instruction(f"add i64 {col}, {shift}", 2), 2, None))
+            members[-1].is_main, members[-1].reloads = True, number >= AVX2_CHAIN_OPERANDS
+        results = values.compute_in_lockstep(self.plan, [self.sources(lanes, row) for lanes in members])
+        for lanes, result in zip(members, results, strict=True):
+            self.put_away(lanes, row, result, [])
+        return lines
 
     def chunk(self, per_row: list[str], row: str, first: str, totals: list[str]) -> tuple[list[str], list[str]]:
         """Fold up to CHAIN vectors into subtotals, and those into the totals."""
@@ -282,7 +155,7 @@ class _Kernel(LoopShape):
         )
         per_col += lines
         folded = dict(zip(self.folds, self.running(lanes.emitter, [c.name for c in totals], 1), strict=True))
-        results = values.compute(self.plan, partial(self.read, lanes, "0"), partial(self.gather, lanes, "0"), folded)
+        results = values.compute(self.plan, *self.sources(lanes, "0"), folded)
         for position, store in self.stores:
             if not store.varies & ROWS:
                 lanes.store(results[position], self.place(store, lanes.emitter, "0"))
@@ -341,7 +214,7 @@ class _Kernel(LoopShape):
             # Each length of row gets only the loops that it needs: passing the others takes as long as a short row.
             lines = self.over_tile(whole)
             if len(whole) > 1 and self.has_rows and not self.goes_down:
-                lines = self.if_fewer(MAIN_ROUNDS * self.width, self.over_tile(whole[1:]), lines)
+                lines = self.if_fewer(self.min_main_cols, self.over_tile(whole[1:]), lines)
             lines = self.if_fewer(self.tail_width, self.over_tile([masked]), lines)
         else:
             lines = self.over_tile([*whole, masked])

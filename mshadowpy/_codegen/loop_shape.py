@@ -14,6 +14,7 @@ from mshadowpy._plan.passes import Pass, Value
 
 # Vectors in flight in the main loop. They hide the latency of a chain of operations, until registers run out.
 CHAIN_UNROLL, LIGHT_UNROLL, HEAVY_UNROLL = 8, 4, 2
+AVX2_CHAIN_UNROLL, AVX2_CHAIN_OPERANDS = 10, 4  # and how many of their operands get a register too
 CHAIN_COSTS = range(12, 40)  # of a kernel that gains from the most: it waits on itself, and needs few registers
 HEAVY_COST = 120
 MANY_STREAMS = 7  # of memory, which then hide each other's latency
@@ -65,12 +66,13 @@ class LoopShape:
         self.runs = [value for value in loads if value.step == Step.UNIT and not value.padded]  # of consecutive memory
         self.handed_down = self.choose_handed_down(loads)
         self.goes_down = plan.reduced == ROWS or bool(self.handed_down)  # the inner loop is over rows
-        self.width, self.tail_width = self.choose_widths()
         self.reloads = target.vector_bytes == 32 and self.is_one_chain()
+        self.width, self.tail_width = self.choose_widths()
         self.reread = self.choose_reread()
         self.by_lines = self.choose_by_lines()
         self.has_rows = not self.folds and any(value.varies & ROWS for value in plan.values)
         self.turns = self.choose_turns()
+        self.min_main_cols = self.width * (1 if self.reloads else MAIN_ROUNDS)
 
     def choose_handed_down(self, loads: list[Value]) -> list[Value]:
         """Return the loads that take their vectors from the row before, in a kernel that goes down bands of rows.
@@ -93,6 +95,8 @@ class LoopShape:
         if self.target.vector_bytes == 32 and self.cost > SHORT_ROW_COST:
             heavy = False  # math functions wait on themselves for longer than spills take
         width = native * (HEAVY_UNROLL if heavy else CHAIN_UNROLL if self.is_one_chain() else LIGHT_UNROLL)
+        if self.reloads:
+            width = native * AVX2_CHAIN_UNROLL
         if self.handed_down:
             width = native * (BAND_UNROLL if BAND_UNROLL * len(self.handed_down) <= MAX_HANDED_DOWN else 1)
         if any(self.is_scattered_gather(value) for value in varying):
@@ -111,7 +115,7 @@ class LoopShape:
     def is_one_chain(self) -> bool:
         """Say whether nearly every operation needs the one before, and there are registers to hide that with.
 
-        The 16 of AVX2 suffice for plain arithmetic, if its operand stays in memory.
+        The 16 of AVX2 suffice for plain arithmetic, if its scalars and most of its operands stay in memory.
         """
         waits: list[int] = []
         for value in self.plan.values:
@@ -141,7 +145,7 @@ class LoopShape:
             for position, value in enumerate(known)
             if value.op == "load" and not value.varies & COLS and position not in derived
         ]
-        return set(scalars[SCALAR_REGISTERS:])
+        return set(scalars[0 if self.reloads else SCALAR_REGISTERS :])
 
     def choose_by_lines(self) -> list[Value]:
         """Return the loads that take whole cache lines."""

@@ -70,6 +70,8 @@ class Lanes:
         self.depth = depth  # of the loop that moves `col`
         self.count = count
         self.followed = followed  # the row has at least LOOKAHEAD more elements
+        self.is_main = False  # they are in the loop that takes several vectors in each round
+        self.reloads = False  # their loads stay in memory
         self.lines: dict[int, str] = {}  # by argument: the cache line that a load by lines has reached
         self.known: dict[int, Register] = {}  # by argument: the vectors that have been loaded or handed down
         if count is not None:
@@ -87,7 +89,7 @@ class Lanes:
         numbers = ", ".join(f"{element_type(dtype)} {lane}" for lane in range(self.width))
         return Register(self.emitter, dtype, f"<{numbers}>", 0, False)
 
-    def _first(self, place: Place, lead: int = 0) -> str:
+    def first(self, place: Place, lead: int = 0) -> str:
         """Return the address of lane `lead`."""
         emit = self.emitter.instruction
         if place.step > Step.REVERSED:
@@ -98,7 +100,7 @@ class Lanes:
 
     def _addresses(self, place: Place) -> list[str]:
         """Return each lane's address. Lanes past the end repeat the last element's."""
-        emit, first = self.emitter.instruction, self._first(place)
+        emit, first = self.emitter.instruction, self.first(place)
         addresses = [first]
         for lane in range(1, self.width):
             if self.count is None:
@@ -223,7 +225,7 @@ class Lanes:
         shifter = Emitter(emitter.module, words, emitter.sections)
         address = shifter.register(f"ptrtoint ptr {place.row} to i32", np.dtype(np.int32), 1, uniform=True)
         picks = Lanes(shifter, self.target, self.col, 1, None).positions(address.dtype) + (address >> 2 & words - 1)
-        start, lines = self._first(place._replace(row=self._line_of(place))), [first]
+        start, lines = self.first(place._replace(row=self._line_of(place))), [first]
         for offset in range(LINE_BYTES, size + 1, LINE_BYTES):
             at = emit(f"getelementptr i8, ptr {start}, i64 {offset}")
             lines.append(emit(f"load {LINE_TYPE}, ptr {at}, align {LINE_BYTES}"))
@@ -260,7 +262,7 @@ class Lanes:
             load = f"load {element_type(place.dtype)}, ptr"
             lanes = [emitter.instruction(f"{load} {at}, align 1", place.depth) for at in self._addresses(place)]
             return emitter.assemble(lanes, place.dtype, place.depth)
-        address = self._first(place, self.width - 1)
+        address = self.first(place, self.width - 1)
         if self._is_whole(place):
             text = f"load {kind}, ptr {address}, align 1"
         elif self.target.has("avx512bw") or (self.target.is_x86 and place.dtype.itemsize >= 4):
@@ -278,7 +280,7 @@ class Lanes:
     def prefetches(self, place: Place, distance: str) -> list[str]:
         """Return the instructions that ask for the lines `distance` bytes after the vector's. Any address will do."""
         emit = partial(self.emitter.instruction, depth=place.depth)
-        first = emit(f"getelementptr i8, ptr {self._first(place)}, i64 {distance}")
+        first = emit(f"getelementptr i8, ptr {self.first(place)}, i64 {distance}")
         offsets = range(0, self.width * place.dtype.itemsize, LINE_BYTES)
         return [prefetch(self.emitter.module, emit(f"getelementptr i8, ptr {first}, i64 {at}")) for at in offsets]
 
@@ -323,7 +325,7 @@ class Lanes:
             for lane, address in reversed(list(zip(emitter.lanes(value), self._addresses(place), strict=True))):
                 lines.append(f"store {element_type(place.dtype)} {lane}, ptr {address}, align 1")
             return
-        name, address = emitter.spread(value), self._first(place, self.width - 1)
+        name, address = emitter.spread(value), self.first(place, self.width - 1)
         name = self._reverse(name, place) if place.step == Step.REVERSED else name
         if self._is_whole(place):
             alignment = f"{min(64, self.width * place.dtype.itemsize)}, !nontemporal !{{i32 1}}" if streams else "1"
@@ -352,19 +354,21 @@ class Lanes:
 
 
 class InMemory(Register):
-    """A whole vector of consecutive elements that is loaded again for each use, and so holds no register."""
+    """A scalar, or a vector of consecutive elements, that the innermost loop loads only as it is used."""
 
     __slots__ = ("_address",)
 
-    def __init__(self, lanes: Lanes, place: Place) -> None:
-        Value.__init__(self, lanes.emitter, place.dtype, False)
-        self.depth, self.logic, self.compared_bytes, self._address = place.depth, None, 0, lanes._first(place)
+    def __init__(self, emitter: Emitter, dtype: DType, address: str, uniform: bool) -> None:
+        Value.__init__(self, emitter, dtype, uniform)
+        self.depth, self.logic, self.compared_bytes, self._address = len(emitter.sections) - 1, None, 0, address
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        """The name of a new load, which is volatile so that LLVM does not share it."""
+        """The name of a load. That of a vector is new each time, and volatile so that LLVM does not share it."""
         emitter = self.builder
         assert isinstance(emitter, Emitter)
+        if self.uniform:
+            return emitter.instruction(f"load {element_type(self.dtype)}, ptr {self._address}, align 1", self.depth)
         name, kind = "%" + emitter.module.name(), vector_type(self.dtype, emitter.width)
         emitter.sections[self.depth].append(f"{name} = load volatile {kind}, ptr {self._address}, align 1")
         return name

@@ -1,6 +1,6 @@
 """Computes the values of a pass with an emitter. Every device's schedule shares this."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -30,25 +30,35 @@ def compute(
 
     What follows from a reduce is left out. Given the reduces' `totals`, what varies over the reduced axis is instead.
     """
-    known: dict[int, builder.Value] = dict(totals or {})
-    results = {}
+    return compute_in_lockstep(plan, [(read, gather)], totals)[0]
+
+
+def compute_in_lockstep(
+    plan: Pass, sources: Sequence[tuple[Read, Gather]], totals: Mapping[int, builder.Value] | None = None
+) -> list[dict[int, builder.Value]]:
+    """Do as `compute` does for several vectors, with each value of all of them before the next."""
+    knowns = [dict(totals or {}) for _ in sources]
+    outputs = []
     for position, value in enumerate(plan.values):
-        if (totals and value.varies & plan.reduced) or any(operand not in known for operand in value.operands):
+        if (totals and value.varies & plan.reduced) or any(operand not in knowns[0] for operand in value.operands):
             continue
-        if value.op in ("load", "index"):
-            known[position] = read(value).astype(casts.carrier(value.dtype))
-        elif value.op == "map":
-            assert value.loop is not None
+        if value.op in ("reduce", "store"):
+            outputs.append(position)
+            continue
+        for known, (read, gather) in zip(knowns, sources, strict=True):
             operands = [known[operand] for operand in value.operands]
-            if value.loop.name == "gather":
+            if value.loop is None:
+                known[position] = read(value).astype(casts.carrier(value.dtype))
+            elif value.loop.name == "gather":
                 known[position] = gather(value, *operands).astype(casts.carrier(value.dtype))
             else:
                 known[position] = combine(value, *operands)
-        elif value.op == "reduce":
-            results[position] = known[value.operands[0]]
-        else:
-            results[position] = known[value.operands[0]].astype(stored_dtype(value.dtype))
-    return results
+    return [{at: _output(plan.values[at], known) for at in outputs} for known in knowns]
+
+
+def _output(value: Value, known: Mapping[int, builder.Value]) -> builder.Value:
+    result = known[value.operands[0]]
+    return result if value.op == "reduce" else result.astype(stored_dtype(value.dtype))
 
 
 def combine(value: Value, *operands: builder.Value) -> builder.Value:

@@ -23,7 +23,6 @@ cdef enum:
     MAX_FINELY_SPLIT = 1 << 18  # points; one thread reduces the results of their pieces
 
 
-
 cdef inline Py_ssize_t even_share(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit, int takers,
                                   double lead=0) noexcept:
     """A multiple of `unit` near `most`, that cuts `length` into parts of about one size, as many for each taker.

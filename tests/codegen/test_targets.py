@@ -1,5 +1,6 @@
 """The emitter's output, compiled for processors other than this one."""
 
+import functools
 import math
 import re
 
@@ -47,6 +48,9 @@ def varied_passes():
     yield plan_of(ms.where(i // 7 > x, i % i, i << i).astype("u1"), h * h, y.astype("u8"), x.astype(ms.bfloat16))
     yield plan_of(x[:, ::-2] + matrix("u1")[:, :25] + y[:, 24::-1])
     yield plan_of(x[:, 2:] + x[:, 1:-1] + x[:, :-2])
+    yield plan_of(x[2:, 1:] + x[1:-1, 1:] + x[:-2, 1:])
+    yield plan_of(functools.reduce(lambda total, term: total * x + term, range(9), x))
+    yield plan_of(y * y > y)
     points = ms.empty((10**6, 3), "f4")  # more than the cache holds
     yield plan_of(points / ms.sqrt((points * points).sum(1, keepdims=True)))
     yield plan_of(points * 2)

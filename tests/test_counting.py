@@ -120,3 +120,10 @@ def test_our_name_takes_every_keyword_of_numpys(name):
     x, (_, *parameters) = np.arange(5), inspect.signature(theirs).parameters.values()
     keywords = {each.name: x if each.default is each.empty else each.default for each in parameters}
     assert_equivalent(ours(ms.asarray(x), **keywords), theirs(x, **keywords))
+
+
+@pytest.mark.parametrize("share", [0.0005, 0.03, 1])
+def test_positions_in_long_rows(share):
+    x = np.random.default_rng(1).random((3, 20_011)) < share
+    for statement in POSITIONS:
+        assert_like_numpy(statement, x=x)

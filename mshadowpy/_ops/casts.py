@@ -47,18 +47,27 @@ def narrow(x: Value, dtype: DType) -> Value:
     return (rounded >> 16).astype(np.uint16)
 
 
-def _truncate(x: Value, dtype: type[np.signedinteger]) -> Value:
-    lowest = int(np.iinfo(dtype).min)
-    return select(abs(x) < -float(lowest), x.astype(dtype), lowest)
+def _truncate(x: Value, dtype: type[np.signedinteger], beyond: float) -> Value:
+    """The choice is made among floats, where the comparison has left its mask."""
+    return select(abs(x) < -float(np.iinfo(dtype).min), x, beyond).astype(dtype)
+
+
+def _wrap_to_uint32(x: Value) -> tuple[Value]:
+    return (_truncate(x, np.int64, 0).astype(np.uint32),)
 
 
 def _float_to_integer(x: Value, target: DType) -> Value:
     """Truncate. What C leaves open is settled as x86 does it: the lowest int32 or int64, which then wraps."""
     if target == np.uint64:
         high = x >= 2.0**63
-        low = _truncate(select(high, x - 2.0**63, x), np.int64).view(target)
+        low = _truncate(select(high, x - 2.0**63, x), np.int64, -(2.0**63)).view(target)
         return select(high, low ^ (1 << 63), low)
-    return _truncate(x, np.int64 if target in (np.int64, np.uint32) else np.int32).astype(target)
+    if target == np.uint32:  # few processors convert vectors to int64
+        usual = _truncate(x, np.int32, 0).view(target)
+        return x.builder.patch(abs(x) >= 2.0**31, (usual,), _wrap_to_uint32, x)[0]
+    if target.itemsize < 4:
+        return _truncate(x, np.int32, 0).astype(target)
+    return _truncate(x, target.type, float(np.iinfo(target).min))
 
 
 def _round_to_odd(x: Value) -> Value:

@@ -7,19 +7,40 @@ from mshadowpy._graph.block cimport View, new_view
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout
 from mshadowpy._ops.dtypes cimport BOOL, INT64, dtype_at
 from mshadowpy._storage.memory cimport HOST
+from mshadowpy._storage.system cimport LINE_BYTES
 from mshadowpy._tensor.convert cimport cast_view, empty_view
 from mshadowpy._tensor.evaluate cimport keep_budget, readable
 
 
+cdef enum:
+    DENSE_SHARE = 24
+
+
 cdef Py_ssize_t count_true(const uint8_t* flags, Py_ssize_t length) noexcept nogil:
-    cdef Py_ssize_t start, at, total = 0
-    cdef uint8_t part  # so that a vector holds many counts
-    for start in range(0, length, 128):
-        part = 0
-        for at in range(start, min(start + 128, length)):
-            part += flags[at] != 0
-        total += part
+    cdef Py_ssize_t lane, rounds, total = 0
+    cdef uint8_t counts[LINE_BYTES]  # so that a vector holds many
+    while length >= LINE_BYTES:
+        rounds = min(length // LINE_BYTES, 255)
+        memset(counts, 0, LINE_BYTES)
+        for _ in range(rounds):
+            for lane in range(LINE_BYTES):
+                counts[lane] += flags[lane] != 0
+            flags += LINE_BYTES
+        for lane in range(LINE_BYTES):
+            total += counts[lane]
+        length -= rounds * LINE_BYTES
+    for lane in range(length):
+        total += flags[lane] != 0
     return total
+
+
+cdef inline bint is_empty_line(const uint8_t* flags) noexcept nogil:
+    cdef uint64_t word, merged = 0
+    cdef int at
+    for at in range(LINE_BYTES // GROUP):
+        memcpy(&word, flags + at * GROUP, GROUP)
+        merged |= word
+    return merged == 0
 
 
 cdef inline int64_t* list_few(const uint8_t* flags, Py_ssize_t at, Py_ssize_t stop, int64_t* place, Py_ssize_t step,
@@ -33,12 +54,16 @@ cdef inline int64_t* list_few(const uint8_t* flags, Py_ssize_t at, Py_ssize_t st
 
 
 cdef inline int64_t* list_row(const uint8_t* flags, Py_ssize_t length, int64_t* place, Py_ssize_t step,
-                              const int64_t* end) noexcept nogil:
-    """As `list_few`, a group at a time."""
+                              const int64_t* end, bint is_dense) noexcept nogil:
+    """As `list_few`, a group at a time. Where many flags are true, a test for an empty group is often mispredicted."""
     cdef Py_ssize_t lane, at = 0
     cdef uint64_t group
     while at + GROUP <= length:
+        if at % LINE_BYTES == 0 and at + LINE_BYTES <= length and is_empty_line(flags + at):
+            at += LINE_BYTES
+            continue
         memcpy(&group, flags + at, GROUP)
+        group |= is_dense
         if group and place + GROUP * step > end:
             place = list_few(flags, at, at + GROUP, place, step, end)
         elif group:
@@ -60,7 +85,7 @@ cdef void list_true(const uint8_t* flags, Layout layout, int64_t* table, Layout 
     cdef int64_t* entry
     memset(position, 0, layout.ndim * sizeof(Py_ssize_t))
     for _ in range(layout.size // length):
-        row_end = list_row(flags, length, place, step, end)
+        row_end = list_row(flags, length, place, step, end, entries.shape[0] > layout.size // DENSE_SHARE)
         for axis in range(last):
             entry = place
             while entry < row_end:

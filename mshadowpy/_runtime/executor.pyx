@@ -73,6 +73,11 @@ cdef Py_ssize_t frame_size(const Job* job) noexcept nogil:
     return lay_out_frame(job, NULL) + (fold_room(job) * fold_bytes if fold_bytes else 0) + FRAME_GAP_BYTES
 
 
+cdef inline void copy_operand(Operand* target, const Operand* source) noexcept nogil:
+    """Field by field: a wider load would wait until the writes of those had reached the cache."""
+    target.data, target.row_stride, target.col_stride = source.data, source.row_stride, source.col_stride
+
+
 cdef inline Operand results_at(char* data, Py_ssize_t itemsize, bint along) noexcept nogil:
     return Operand(data, itemsize, 0) if along else Operand(data, 0, itemsize)
 
@@ -89,7 +94,7 @@ cdef Py_ssize_t fold_pieces(const Job* job, const Call* call, const Operand* ope
     cdef int position
     for number in range(pieces):
         for position in range(count):
-            moved[position] = operands[position]
+            copy_operand(&moved[position], &operands[position])
             if position < inputs:
                 stride = piece * (operands[position].col_stride if along else operands[position].row_stride)
             else:
@@ -139,7 +144,7 @@ cdef inline void compute(const Job* job, Frame* frame, const Stage* stage, const
             operands[position] = Operand(slot.data, 0, slot.row_stride)
     else:
         for position in range(stage.count):
-            operands[position] = frame.slots[stage.slots[position]]
+            copy_operand(&operands[position], &frame.slots[stage.slots[position]])
     if stage.fold_count:
         if job.geometry.reduced == COLS and cols > LANES_PIECE:
             run_long_fold(job, frame, stage, cols, rows)

@@ -166,7 +166,7 @@ class Emitter(Builder):
             result.logic = primitive, operands
             sizes = {cast(Register, operand).compared_bytes for operand in operands if not operand.uniform}
             result.compared_bytes = sizes.pop() if len(sizes) == 1 else 0
-        elif "cmp" in text[:4]:
+        elif primitive in ("lt", "le", "eq", "ne"):
             result.compared_bytes = operands[0].dtype.itemsize
         return result
 

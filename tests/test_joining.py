@@ -22,7 +22,7 @@ def assert_like_numpy(name, operands, *arguments, **keywords):
     many = isinstance(operands, list)
     tensors = [ms.asarray(each) for each in operands] if many else ms.asarray(operands)
     ours = [getattr(ms, name)(operands, *arguments, **keywords), getattr(np, name)(tensors, *arguments, **keywords)]
-    arrays = [np.asarray(each) for each in tensors] if many else np.asarray(tensors)
+    arrays = [each.numpy() for each in tensors] if many else tensors.numpy()  # a buffer resets an empty one's strides
     expected = getattr(np, name)(arrays, *arguments, **keywords)
     for result in ours:
         assert_same(result, expected)
@@ -37,6 +37,11 @@ def test_concatenate_and_stack(rng, shape, pieces, data):
     operands[0] = operands[0][1:]
     assert_like_numpy("concatenate", operands, data.draw(st.sampled_from([0, -len(shape), None])))
     assert_like_numpy("concat", [each.T for each in operands], axis=-1)
+
+
+def test_an_empty_piece_has_its_say_in_the_order_of_a_join():
+    x, array = ms.zeros((1, 190, 200)), np.zeros((1, 190, 200))
+    assert ms.concat([x[1:].T, x.T], axis=-1).strides[:2] == np.concat([array[1:].T, array.T], axis=-1).strides[:2]
 
 
 @pytest.mark.parametrize("size", [3, 50000])

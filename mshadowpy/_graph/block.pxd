@@ -18,10 +18,12 @@ cdef extern from "Python.h":
     #define ms_revive(object) PyObject_Init((object), Py_TYPE(object))
     #define ms_drop_last(object) (Py_DecRef(object), 0)
     #define ms_drop_other(object) Py_DecRef(object)
+    #define ms_hold(object) Py_IncRef(object)
     #else
     #define ms_revive(object) ((object)->ob_refcnt = 1)
     #define ms_drop_last(object) (--(object)->ob_refcnt == 0)
     #define ms_drop_other(object) (--(object)->ob_refcnt)
+    #define ms_hold(object) (++(object)->ob_refcnt)
     #endif
     #define ms_own(object) (object)
     #define ms_set_fields(view, new_block, new_layout) \
@@ -31,7 +33,7 @@ cdef extern from "Python.h":
     bint drop_last_reference "ms_drop_last"(PyObject* held)  # if it says so, the caller destroys the object
     void drop_other_reference "ms_drop_other"(PyObject* held)  # which is known not to be the last
     object own "ms_own"(PyObject* reference)  # hands it to Cython
-    void hold "Py_INCREF"(PyObject* held)
+    void hold "ms_hold"(PyObject* held)  # one of our own objects, none of which is immortal
     void let_go "Py_DECREF"(PyObject* held)
     PyTypeObject* type_of "Py_TYPE"(PyObject* any)
 
@@ -110,7 +112,7 @@ cdef enum:
 
 # Dead objects, kept for reuse.
 cdef struct Spares:
-    int block_count, view_count
+    Py_ssize_t block_count, view_count
     unsigned int epoch  # counts the outermost calls of fused functions
     Py_ssize_t allocated_views
     Py_ssize_t old_deaths  # of views from an earlier epoch
@@ -122,6 +124,7 @@ cdef Spares spares
 cdef Py_ssize_t orphan_bytes
 
 cdef int add_spares() except -1  # so that there is a block and a view
+cdef void destroy_block(PyObject* block) noexcept
 cdef void destroy_any_view(PyObject* view) noexcept
 cdef uint64_t new_stamp() noexcept
 cdef list reachable_readers(Block block)
@@ -161,7 +164,7 @@ cdef inline void add_to(int* field, int change) noexcept:
 
 cdef inline PyObject* pop_block() noexcept:
     """There must be a spare one. The caller sets the fields that describe its node."""
-    cdef int count = spares.block_count - 1
+    cdef Py_ssize_t count = spares.block_count - 1
     cdef PyObject* block = spares.blocks[count]
     spares.block_count = count
     revive(block)
@@ -170,7 +173,7 @@ cdef inline PyObject* pop_block() noexcept:
 
 cdef inline PyObject* pop_view(PyObject* block, PyObject* layout, Py_ssize_t offset, int flags) noexcept:
     """There must be a spare one. It takes over a reference to the block."""
-    cdef int count = spares.view_count - 1
+    cdef Py_ssize_t count = spares.view_count - 1
     cdef PyObject* view = spares.views[count]
     spares.view_count = count
     (<View>view).epoch = spares.epoch
@@ -220,13 +223,34 @@ cdef inline void link_edge(PyObject* reader, int position, PyObject* operand) no
     cdef Edge* edge = &(<Block>reader).edges[position]
     cdef PyObject* block = <PyObject*>(<View>operand).block
     cdef Edge* following = (<Block>block).readers
-    edge.block, edge.layout, edge.offset = block, <PyObject*>(<View>operand).layout, (<View>operand).offset_bytes
-    edge.next_reader, edge.link, edge.reader = following, &(<Block>block).readers, reader
+    edge.block = block
+    edge.layout = <PyObject*>(<View>operand).layout
+    edge.offset = (<View>operand).offset_bytes
+    edge.next_reader = following
+    edge.link = &(<Block>block).readers
+    edge.reader = reader
     (<Block>block).readers = edge
     add_to(&(<Block>block).reader_count, 1)
     hold(block)
     if following:
         following.link = &edge.next_reader
+
+
+cdef inline PyObject* unlink(Edge* edge) noexcept:
+    """Take an edge that is no number out of its operand's list, and return its reference to that block."""
+    cdef PyObject* block = edge.block
+    cdef Edge* following = edge.next_reader
+    cdef Edge** link = edge.link
+    link[0] = following
+    if following:
+        following.link = link
+    add_to(&(<Block>block).reader_count, -1)
+    return block
+
+
+cdef inline void let_go_of_block(PyObject* block) noexcept:
+    if drop_last_reference(block):
+        destroy_block(block)
 
 
 cdef inline Loop loop_of(Block node):

@@ -21,6 +21,7 @@ cdef extern from "Python.h":
 
 cdef uint64_t last_stamp = 0
 cdef Destructor free_view
+cdef Py_ssize_t weaklist_offset
 cdef PyObject** orphans = NULL  # borrowed: a block leaves the list as it dies
 cdef Py_ssize_t orphan_count = 0, orphan_capacity = 0
 orphan_bytes = 0
@@ -64,28 +65,17 @@ cdef inline void note_if_orphan(Block block) noexcept:
         add_orphan(block)
 
 
-cdef inline void let_go_of_block(PyObject* block) noexcept:
-    if drop_last_reference(block):
-        destroy_block(block)
-
-
-cdef inline PyObject* unlink(Edge* edge) noexcept:
-    """Take an edge out of its operand's list, and return its reference to that block."""
-    if edge.block:
-        edge.link[0] = edge.next_reader
-        if edge.next_reader:
-            edge.next_reader.link = edge.link
-        add_to(&(<Block>edge.block).reader_count, -1)
-    return edge.block
+cdef inline PyObject* unlink_any(Edge* edge) noexcept:
+    return unlink(edge) if edge.block else NULL
 
 
 cdef inline void release_edges(PyObject* block) noexcept:
     cdef int count = (<Block>block).edge_count
     (<Block>block).edge_count = 0
     # Freeing an operand can run any Python code, so the lists are put right first.
-    cdef PyObject* first = unlink(&(<Block>block).edges[0]) if count > 0 else NULL
-    cdef PyObject* second = unlink(&(<Block>block).edges[1]) if count > 1 else NULL
-    cdef PyObject* third = unlink(&(<Block>block).edges[2]) if count > 2 else NULL
+    cdef PyObject* first = unlink_any(&(<Block>block).edges[0]) if count > 0 else NULL
+    cdef PyObject* second = unlink_any(&(<Block>block).edges[1]) if count > 1 else NULL
+    cdef PyObject* third = unlink_any(&(<Block>block).edges[2]) if count > 2 else NULL
     if first:
         let_go_of_block(first)
     if second:
@@ -116,16 +106,15 @@ cdef void destroy_block(PyObject* block) noexcept:
             release_memory(block)
         operand, form, count = NULL, (<Block>block).form, (<Block>block).edge_count
         if count == 1 or (count == 2 and (<Block>block).edges[1].block == NULL):
-            operand = unlink(&(<Block>block).edges[0])
+            operand = unlink_any(&(<Block>block).edges[0])
         elif count == 2 and (<Block>block).edges[0].block == NULL:
-            operand = unlink(&(<Block>block).edges[1])
+            operand = unlink_any(&(<Block>block).edges[1])
         elif count:
             release_edges(block)
         (<Block>block).row_bytes = (<Block>block).pitch_bytes = (<Block>block).fused_in = 0
-        count = spares.block_count
-        if count < MAX_SPARES:
-            spares.blocks[count] = block
-            spares.block_count = count + 1
+        if spares.block_count < MAX_SPARES:
+            spares.blocks[spares.block_count] = block
+            spares.block_count += 1
         else:
             PyObject_Free(block)
         Py_XDECREF(form)
@@ -137,11 +126,11 @@ cdef void destroy_block(PyObject* block) noexcept:
 cdef inline bint can_be_spare(PyObject* view) noexcept:
     if type_of(view) != spares.view_type or spares.view_count == MAX_SPARES or (<View>view).block is None:
         return False
-    return (<PyObject**>(<char*>view + (<TypeSlots*>spares.view_type).tp_weaklistoffset))[0] == NULL
+    return (<PyObject**>(<char*>view + weaklist_offset))[0] == NULL
 
 
 cdef inline void make_spare(PyObject* view, PyObject* block) noexcept:
-    cdef int count = spares.view_count
+    cdef Py_ssize_t count = spares.view_count
     spares.views[count] = view
     spares.view_count = count + 1
     add_to(&(<Block>block).handles, -1)
@@ -234,7 +223,8 @@ cdef class View:
 
 def set_view_type(type subclass):
     """Make every new view an instance of the class that programs see, which must add no fields."""
-    global free_view
+    global free_view, weaklist_offset
+    weaklist_offset = (<TypeSlots*>subclass).tp_weaklistoffset
     Py_INCREF(subclass)
     spares.view_type = <PyTypeObject*>subclass
     free_view = (<TypeSlots*>subclass).tp_dealloc

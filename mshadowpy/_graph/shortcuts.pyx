@@ -5,16 +5,15 @@ This is most of the time of a small expression. So nothing here calls a function
 
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_XDECREF
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport (
-    Block, View, hold, link_edge, points_to_view, pop_block, pop_view, scalar_bytes, spares, start_node, type_of
+    Block, View, hold, link_edge, loop_of, points_to_view, pop_view, revive, scalar_bytes, spares, start_node, type_of
 )
 from mshadowpy._graph.form cimport MAX_COST, Form
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._graph.nodes cimport MAX_NODES
-from mshadowpy._graph.shelf cimport place_of_digest
 from mshadowpy._ops.dtypes cimport (
     FLOAT64, digit_value, dtype_at, float_value, is_python_number, is_small_int, pack_real, pack_whole
 )
@@ -25,20 +24,23 @@ cdef enum:
 
 # An operand's key is its layout, which the form keeps alive, or its type if it is a number.
 cdef struct Shortcut:
-    size_t what  # with the device in its top bits, since each has loops of its own
+    void* what
     void* first
     void* second
     PyObject* form
+    int device  # each has loops of its own
+    int number_code  # the dtype that a number takes
 
 cdef Shortcut shortcuts[1 << SHORTCUT_BITS]
 
 
-cdef inline Shortcut* shortcut_at(size_t what, void* first, void* second) noexcept:
-    return &shortcuts[place_of_digest(what + <size_t>first + 3 * <size_t>second, SHORTCUT_BITS)]
+cdef inline Shortcut* shortcut_at(void* what, void* first, void* second) noexcept:
+    cdef uint32_t digest = <size_t>what + <size_t>first + 2 * <size_t>second
+    return &shortcuts[<uint32_t>(digest * 0x9E3779B1U) >> (32 - SHORTCUT_BITS)]
 
 
-cdef inline size_t on_device(void* what, PyObject* block) noexcept:
-    return <size_t>what + (<size_t>(<Block>block).device << 48)
+cdef inline bint is_usual(PyObject* block, const Shortcut* shortcut) noexcept:
+    return (<Block>block).writers == 0 and (<Block>block).device == shortcut.device
 
 
 cdef inline void* key_of(PyObject* operand, bint is_view) noexcept:
@@ -58,33 +60,35 @@ cdef inline PyObject* follow(void* what, PyObject* a, PyObject* b, void* second,
     """`views` has a bit for each operand that is one. It and `arity` are constants, so each use is straight code."""
     cdef void* first = key_of(a, views & 1)
     cdef PyObject* left = <PyObject*>(<View>(a if views & 1 else b)).block
-    cdef Shortcut* shortcut = shortcut_at(<size_t>what, first, second)
-    if shortcut.what != on_device(what, left) or shortcut.first != first or shortcut.second != second:
-        return NULL
-    cdef PyObject* form = shortcut.form
     cdef PyObject* right = <PyObject*>(<View>b).block if views == 3 else left
-    cdef int weight = (<Block>left).weight + ((<Block>right).weight if views == 3 else 0)
-    if (<Block>left).writers | (<Block>right).writers | ((<Block>left).device ^ (<Block>right).device):
+    cdef Shortcut* shortcut = shortcut_at(what, first, second)
+    if shortcut.what != what or shortcut.first != first or shortcut.second != second:
         return NULL
-    if weight >= MAX_NODES or spares.block_count == 0 or spares.view_count == 0:
+    if not is_usual(left, shortcut) or (views == 3 and not is_usual(right, shortcut)):
+        return NULL
+    cdef int weight = 1 + (<Block>left).weight + ((<Block>right).weight if views == 3 else 0)
+    if weight > MAX_NODES or spares.block_count == 0 or spares.view_count == 0:
         return NULL
     cdef PyObject* block = spares.blocks[spares.block_count - 1]
     cdef int position = views & 1  # of the number, if there is one
     if arity == 2 and views != 3:
-        if not pack_plainly(b if position else a, (<Loop>(<Form>form).outline.loop).input_codes[position],
-                            scalar_bytes(&(<Block>block).edges[position])):
+        if not pack_plainly(b if position else a, shortcut.number_code, scalar_bytes(&(<Block>block).edges[position])):
             return NULL
         (<Block>block).edges[position].block = NULL
-    cdef int cost = (<Form>form).cost + (<Block>left).cost + ((<Block>right).cost if views == 3 else 0)
-    cdef bint reduces = (<Form>form).reduces | (<Block>left).reduces | (<Block>right).reduces
-    start_node(pop_block(), form)
-    (<Block>block).device = (<Block>left).device
-    (<Block>block).weight, (<Block>block).cost, (<Block>block).reduces = weight + 1, min(cost, <int>MAX_COST), reduces
+    spares.block_count -= 1
+    revive(block)
+    cdef PyObject* form = shortcut.form
+    (<Block>block).weight = weight
+    (<Block>block).device = shortcut.device
+    (<Block>block).cost = min((<Form>form).cost + (<Block>left).cost + ((<Block>right).cost if views == 3 else 0),
+                              <int>MAX_COST)
+    (<Block>block).reduces = (<Form>form).reduces | (<Block>left).reduces | (<Block>right).reduces
+    start_node(block, form)
     if views & 1:
         link_edge(block, 0, a)
     if views & 2:
         link_edge(block, 1, b)
-    return pop_view(block, (<Form>form).outline.layout, 0, 0)
+    return pop_view(block, (<Block>block).layout, 0, 0)
 
 
 cdef PyObject* quick_unary(void* what, PyObject* x, size_t detail) noexcept:
@@ -114,11 +118,12 @@ cdef PyObject* quick_binary(void* what, PyObject* a, PyObject* b) noexcept:
 
 
 cdef void note(void* what, void* first, void* second, Block node) noexcept:
-    cdef Shortcut* shortcut = shortcut_at(<size_t>what, first, second)
+    cdef Shortcut* shortcut = shortcut_at(what, first, second)
     cdef PyObject* former = shortcut.form
+    cdef int code = loop_of(node).input_codes[node.edges[0].block != NULL] if node.edge_count == 2 else 0
     if (<Layout>node.layout).size:
         hold(node.form)
-        shortcut[0] = Shortcut(on_device(what, <PyObject*>node), first, second, node.form)
+        shortcut[0] = Shortcut(what, first, second, node.form, node.device, code)
         Py_XDECREF(former)
 
 

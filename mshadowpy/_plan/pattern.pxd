@@ -28,6 +28,7 @@ cdef struct Node:
     Py_ssize_t offset  # of that operand
     State state
     int visits
+    unsigned int references  # from the other nodes
     bint computed_before
     bint filled
 
@@ -60,6 +61,7 @@ cdef struct Pairing:
 # A graph that fits a pattern. It is borrowed, so it is void as soon as any Python code has run.
 cdef struct Match:
     int outliving_count
+    bint is_held  # by more than its readers: some node that the pass does not store
     PyObject* nodes[MAX_PATTERN_NODES]
     char* addresses[MAX_PATTERN_ACCESSES]  # by access, but for those that fill a block; a number is in its edge
     PyObject* blocks[MAX_PATTERN_ACCESSES]  # by access, for those that read or write one
@@ -75,12 +77,13 @@ cdef class Pattern:
     cdef Binding* addresses
     cdef Clearance* clearances
     cdef Pairing* pairings
+    cdef Link* ties  # the operands that are stored once the pass has run
     cdef Access* accesses
     cdef int* filled  # the node of each access that fills one
     cdef int* indices  # the accesses whose `data` is the same every time
     cdef int roots[MAX_ROOTS]  # for each root among the nodes, its place in the request
     cdef int request_count, root_count, node_count, sharing_count, number_count, address_count, clearance_count
-    cdef int access_count, fill_count, index_count, pairing_count
+    cdef int access_count, fill_count, index_count, pairing_count, tie_count
     cdef int device
     cdef int write  # an access, or -1
     cdef unsigned char write_mask, write_residue
@@ -88,6 +91,8 @@ cdef class Pattern:
 
     cdef bint match(self, const Request* request, uint64_t evaluation, Match* match) noexcept
     cdef void bind(self, const Match* match, Lowering lowering) noexcept  # sets the accesses, and copies the numbers
+    # After the pass: gives its blocks their buffers, and takes the graph apart. Where it cannot, it does nothing.
+    cdef bint dismantle(self, const Match* match, char** buffers) noexcept
 
 
 # Runs no Python code; None if there is none. What suits the pass may depend on its addresses modulo `vector_bytes`.

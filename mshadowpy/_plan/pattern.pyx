@@ -10,7 +10,11 @@ from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from mshadowpy._graph.block cimport Block, Edge, View, is_pending, loop_of, scalar_bytes
+from mshadowpy._graph.block cimport (
+    MAX_SPARES, Block, Edge, View, drop_other_reference, is_pending, let_go_of_block, loop_of, scalar_bytes, spares,
+    unlink
+)
+from mshadowpy._graph.form cimport MEMORY
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._ops.dtypes cimport MAX_ITEMSIZE, dtype_at
 from mshadowpy._ops.loops cimport MAX_OPERANDS
@@ -37,6 +41,7 @@ cdef class Pattern:
         PyMem_Free(self.addresses)
         PyMem_Free(self.clearances)
         PyMem_Free(self.pairings)
+        PyMem_Free(self.ties)
         PyMem_Free(self.accesses)
         PyMem_Free(self.filled)
         PyMem_Free(self.indices)
@@ -72,6 +77,32 @@ cdef class Pattern:
         lowering.access_count, lowering.fill_count = self.access_count, self.fill_count
         lowering.write_count = self.write >= 0
 
+    cdef bint dismantle(self, const Match* match, char** buffers) noexcept:
+        """Nodes that die together need not leave each other's lists, which is most of the work of freeing them."""
+        cdef PyObject* operands[MAX_OPERANDS * MAX_PATTERN_NODES]
+        cdef PyObject** spare = &spares.blocks[spares.block_count]
+        cdef const Node* node = self.nodes
+        cdef PyObject* block
+        cdef Py_ssize_t number, tie_count = self.tie_count
+        if match.is_held or spares.block_count + self.node_count > MAX_SPARES:
+            return False
+        for number in range(tie_count):
+            operands[number] = unlink(edge_at(match, self.ties[number]))
+        for number in range(self.node_count):
+            if not node[number].filled:
+                block = spare[0] = match.nodes[number]
+                (<Block>block).readers, (<Block>block).reader_count, (<Block>block).fused_in = NULL, 0, 0
+                drop_other_reference(node[number].form)
+                spare += 1
+        spares.block_count = spare - spares.blocks
+        for number in range(self.fill_count):
+            block = match.nodes[self.filled[number]]
+            (<Block>block).data, (<Block>block).edge_count = buffers[number], 0
+            (<Block>block).drop_node(MEMORY)
+        for number in range(tie_count):  # last, since freeing one can run any Python code
+            let_go_of_block(operands[number])
+        return True
+
 
 cdef inline Edge* edge_at(const Match* match, Link link) noexcept:
     return <Edge*>(<char*>match.nodes[link.node] + link.edge_bytes)
@@ -84,9 +115,11 @@ cdef inline bint fits(const Node* node, PyObject* block, uint64_t evaluation, Ma
     if (<Block>block).fused_in | node.computed_before:
         if computed_before(<Block>block, evaluation) != node.computed_before:
             return False
-    if outlives_pass(<Block>block, node.visits) and not node.filled:
-        match.outliving[match.outliving_count] = block
-        match.outliving_count += 1
+    if block.ob_refcnt != node.references and not node.filled:
+        match.is_held = True
+        if outlives_pass(<Block>block, node.visits):
+            match.outliving[match.outliving_count] = block
+            match.outliving_count += 1
     return True
 
 
@@ -96,7 +129,7 @@ cdef inline bint match_nodes(Pattern self, const Request* request, uint64_t eval
     cdef const Edge* edge
     cdef PyObject* block = NULL
     cdef int number, root_count = self.root_count, node_count = self.node_count
-    match.outliving_count = 0
+    match.outliving_count = match.is_held = 0
     for number in range(root_count):
         block = match.nodes[number] = request.roots[self.roots[number]]
         if (<Block>block).device != self.device or not fits(node, block, evaluation, match):
@@ -185,7 +218,7 @@ cdef bint was_visited(Lowering lowering, PyObject* block) noexcept:
 cdef void add_node(Pattern pattern, Match* match, Block block, Link parent, Py_ssize_t offset,
                    uint64_t evaluation) noexcept:
     Py_XINCREF(block.form)
-    pattern.nodes[pattern.node_count] = Node(block.form, parent, offset, block.state, block.visits,
+    pattern.nodes[pattern.node_count] = Node(block.form, parent, offset, block.state, block.visits, 0,
                                              computed_before(block, evaluation), False)
     match.nodes[pattern.node_count] = <PyObject*>block
     pattern.node_count += 1
@@ -253,6 +286,22 @@ cdef bint note_bindings(Pattern pattern, Lowering lowering, const Match* match, 
     return True
 
 
+cdef int note_ties(Pattern pattern, const Match* match) except -1:
+    cdef const Edge* edge
+    cdef int number, position, operand
+    pattern.ties = <Link*>reserve(MAX_OPERANDS * pattern.node_count * sizeof(Link))
+    for number in range(pattern.node_count):
+        for position in range((<Block>match.nodes[number]).edge_count):
+            edge = &(<Block>match.nodes[number]).edges[position]
+            operand = node_of(pattern, match, edge.block)
+            if operand >= 0 and not pattern.nodes[operand].filled:
+                pattern.nodes[operand].references += 1
+            elif edge.block:
+                pattern.ties[pattern.tie_count] = Link(number, <char*>edge - <char*>match.nodes[number])
+                pattern.tie_count += 1
+    return 0
+
+
 cdef int note_pairings(Pattern pattern, Lowering lowering) except -1:
     cdef const Access* accesses = lowering.accesses
     cdef int number, other
@@ -315,6 +364,7 @@ cdef Pattern find_pattern(const Request* request, Lowering lowering, int vector_
     for number in range(pattern.fill_count):
         pattern.filled[number] = node_of(pattern, &match, lowering.accesses[first_fill + number].block)
         pattern.nodes[pattern.filled[number]].filled = True
+    note_ties(pattern, &match)
     pattern.indices = <int*>reserve(first_fill * sizeof(int))
     for number in range(first_fill):
         if lowering.accesses[number].role == CONSTANT and lowering.accesses[number].strides != NO_STRIDES:

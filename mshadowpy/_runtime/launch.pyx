@@ -25,7 +25,7 @@ from mshadowpy._runtime.executor cimport Job, frame_size, run_tile
 from mshadowpy._runtime.plans cimport Plan, find_plan, is_compiling, make_plan
 from mshadowpy._runtime.program cimport PACK, Program
 from mshadowpy._runtime.recipes cimport Practice, Recipe, find_recipe, note_lowered
-from mshadowpy._runtime.tape cimport play, record
+from mshadowpy._runtime.tape cimport Tape, play, record
 from mshadowpy._runtime.threads cimport SHARE_NS, run_tiles, threads_for
 from mshadowpy._runtime.tiling cimport choose_tiles, piece_of_split
 from mshadowpy._storage.memory cimport HOST, device_at
@@ -140,7 +140,10 @@ cdef bint replay(const Request* request, uint64_t evaluation) except -1:
             return launch_recipe(<Recipe>recipe, &match, evaluation)
         match.addresses[first + number] = buffers[number] + <size_t>(<Pattern>pattern).accesses[first + number].data
     mark_outliving(&match, evaluation)
-    play((<Recipe>recipe).tape, match.addresses)
+    cdef PyObject* tape = <PyObject*>(<Recipe>recipe).tape
+    play(<Tape>tape, match.addresses)
+    if (<Pattern>pattern).dismantle(&match, buffers):
+        return True
     if count == 1:
         settle(match.blocks[first], buffers[0])
     elif count:

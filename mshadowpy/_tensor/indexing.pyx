@@ -6,10 +6,10 @@ cimport numpy as cnp
 from cpython.number cimport PyNumber_AsSsize_t
 from cpython.object cimport PyObject
 from cpython.slice cimport PySlice_GetIndicesEx
-from cpython.tuple cimport PyTuple_GET_SIZE
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.string cimport memcpy
 
-from mshadowpy._graph.block cimport VALUE, View
+from mshadowpy._graph.block cimport VALUE, View, hold, own, pop_view, spares
 from mshadowpy._graph.layout cimport MAX_DIMS, Layout, dense_layout, get_layout
 from mshadowpy._ops.dtypes cimport digit_value, is_small_int, pack_number
 from mshadowpy._storage.memory cimport HOST
@@ -42,6 +42,10 @@ cdef struct Selection:
     Py_ssize_t shift
     Py_ssize_t shape[2 * MAX_DIMS]
     Py_ssize_t strides[2 * MAX_DIMS]
+
+# The last plain slice. Those of a stencil all have one layout.
+cdef Layout sliced_layout = None, slice_layout = None
+cdef Py_ssize_t slice_first = 0, slice_last = 0
 
 
 cdef inline bint is_integer(object item) noexcept:
@@ -173,30 +177,39 @@ cdef inline Selected select_quickly(Layout layout, object index, Selection* sele
     return select(layout, index, selection)
 
 
-cdef inline View sliced(View source, PyObject** items, int ndim):
-    """The short way for a plain slice of each axis, as stencils have. `ndim` is a constant. None for any other."""
-    cdef Py_ssize_t shape[2]
-    cdef Py_ssize_t start, shift = 0
-    cdef PyObject* layout = <PyObject*>source.layout
-    cdef int axis
-    for axis in range(ndim):
-        if type(<object>items[axis]) is not slice:
-            return None
-        shape[axis] = read_plain_slice(items[axis], (<Layout>layout).shape[axis], &start)
-        if shape[axis] <= 0:
-            return None
-        shift += start * (<Layout>layout).strides[axis]
-    return derive(source, get_layout((<Layout>layout).dtype, ndim, shape, (<Layout>layout).strides), shift)
+cdef inline Py_ssize_t slice_axis(PyObject* item, PyObject* layout, int axis, Py_ssize_t* shift) noexcept:
+    """Return how many elements a plain slice takes. For any other item that is not above 0."""
+    cdef Py_ssize_t start
+    if type(<object>item) is not slice:
+        return 0
+    cdef Py_ssize_t extent = read_plain_slice(item, (<Layout>layout).shape[axis], &start)
+    shift[0] += start * (<Layout>layout).strides[axis]
+    return extent
+
+
+cdef int note_slice(Layout whole, Py_ssize_t first, Py_ssize_t last) except -1:
+    global sliced_layout, slice_layout, slice_first, slice_last
+    cdef Py_ssize_t[2] shape = [first, last]
+    slice_layout = get_layout(whole.dtype, whole.ndim, shape, whole.strides)
+    sliced_layout, slice_first, slice_last = whole, first, last
+    return 0
 
 
 cdef object get_item(View source, object index):
-    cdef PyObject* single = <PyObject*>index
-    cdef View view = None
-    if source.layout.ndim == 1:
-        view = sliced(source, &single, 1)
-    elif source.layout.ndim == 2 and type(index) is tuple and PyTuple_GET_SIZE(index) == 2:
-        view = sliced(source, PySequence_Fast_ITEMS(index), 2)
-    return get_any_item(source, index) if view is None else view
+    """A plain slice of each axis of a vector or a matrix takes a short way."""
+    cdef PyObject* layout = <PyObject*>source.layout
+    cdef Py_ssize_t first = 0, last = 1, shift = 0
+    if (<Layout>layout).ndim == 1:
+        first = slice_axis(<PyObject*>index, layout, 0, &shift)
+    elif (<Layout>layout).ndim == 2 and type(index) is tuple and PyTuple_GET_SIZE(index) == 2:
+        first = slice_axis(PyTuple_GET_ITEM(index, 0), layout, 0, &shift)
+        last = slice_axis(PyTuple_GET_ITEM(index, 1), layout, 1, &shift)
+    if first <= 0 or last <= 0 or spares.view_count == 0:
+        return get_any_item(source, index)
+    if layout != <PyObject*>sliced_layout or first != slice_first or last != slice_last:
+        note_slice(<Layout>layout, first, last)
+    hold(<PyObject*>source.block)
+    return own(pop_view(<PyObject*>source.block, <PyObject*>slice_layout, source.offset_bytes + shift, source.flags))
 
 
 cdef object get_any_item(View source, object index):

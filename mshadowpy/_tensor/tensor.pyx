@@ -13,7 +13,7 @@ from cpython.buffer cimport PyBUF_WRITABLE, PyObject_GetBuffer
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.type cimport PyType_Check, PyType_Modified
 
-from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, View, is_pending, is_view
+from mshadowpy._graph.block cimport PADDING_COPY, READ_ONLY, VALUE, Block, View, is_pending, is_view
 from mshadowpy._graph.layout cimport copy_layout
 from mshadowpy._ops.dtypes cimport DType, held_dtype
 from mshadowpy._tensor.arithmetic cimport Arithmetic
@@ -218,8 +218,9 @@ cdef class Tensor(Arithmetic):
     @cython.always_allow_keywords(False)
     def eval(self):
         """Compute the elements now, and return this tensor."""
-        if is_pending(self.block):
-            store(self.block)
+        cdef Block block = self.block
+        if is_pending(block):
+            store(block)
             keep_budget()
         return self
 
@@ -439,8 +440,9 @@ cdef class Tensor(Arithmetic):
         return bool(np.any(self == value))
 
     def __getitem__(self, index):
-        item = get_item(self, index)
-        return item.copy() if type(index) is int and self.layout.ndim > 1 and is_shuffling(0) else item
+        if type(index) is int and self.layout.ndim > 1 and is_shuffling(0):
+            return get_item(self, index).copy()
+        return get_item(self, index)
 
     def __setitem__(self, index, value):
         set_item(self, index, value, is_view(value) and is_temporary(<PyObject*>value),

@@ -166,3 +166,34 @@ def test_rows_that_were_neighbours_may_not_be_the_next_time():
     for rows in [(2, 1), (1, 3), (2, 4), (5, 6)]:
         assert_same(stencil(x, x, *rows), stencil(a, a, *rows))
     assert_same(stencil(x, y, 1, 2), stencil(a, b, 1, 2))
+
+
+def test_a_graph_that_dies_with_its_pass_lets_go_of_its_operands_alone():
+    a, b = numbers(50), numbers(50)
+    x, y, before = ms.asarray(a).eval(), ms.asarray(b).eval(), recipe_uses()
+    used = ms.memory_info().in_use
+    for step in range(ROUNDS):
+        waiting, expected = x - y, a - b
+        first = x * ms.asarray(b).eval() + 2  # only the graph holds that operand
+        results = ms.eval(first, (first * x - y) * step)
+        assert_same(results[1], ((a * b + 2) * a - b) * step)
+        x += 1  # whose readers are now `waiting` and no other
+        a = a + 1
+        assert_same(waiting, expected)
+    del waiting, first, results
+    assert recipe_uses() > before
+    assert ms.memory_info().in_use <= used
+
+
+def test_a_part_of_the_graph_that_is_held_this_time_lives_on():
+    a, b = numbers(50), numbers(50)
+    x, y = ms.asarray(a).eval(), ms.asarray(b).eval()
+    for _ in range(ROUNDS):
+        assert_same(((x * y + 1) * x).eval(), (a * b + 1) * a)
+    part = x * y + 1
+    sibling = part - 3
+    whole = part * x
+    del part
+    assert_same(whole.eval(), (a * b + 1) * a)
+    x[...] = 0
+    assert_same(sibling, a * b - 2)

@@ -72,3 +72,13 @@ def test_the_highest_rank():
     assert_same((x + x.T).sum((0, 63)), (array + array.T).sum((0, 63)))
     with pytest.raises(IndexError):
         x[None]
+
+
+def test_slices_of_one_extent_keep_the_layouts_of_their_own_tensors():
+    arrays = [np.arange(48, dtype=dtype).reshape(shape) for dtype in ("f4", "i4", "f8") for shape in ((6, 8), (8, 6))]
+    pairs = [(ms.asarray(array), array) for array in arrays]
+    pairs += [(x.T, array.T) for x, array in pairs] + [(x[0], array[0]) for x, array in pairs]
+    for index in [np.s_[1:4, 2:3], np.s_[2:5, :1], np.s_[:3, 1:3], np.s_[-3:, -2:], np.s_[4:2, 1:3]]:
+        for x, array in pairs:
+            assert_same(x[index[: x.ndim]], array[index[: x.ndim]])
+            assert_same(x[index[0]], array[index[0]])

@@ -81,8 +81,7 @@ class _Kernel(VectorWork):
             members.append(Lanes(emitter, self.target, emitter.instruction(f"add i64 {col}, {shift}", 2), 2, None))
             members[-1].is_main, members[-1].reloads = True, number >= AVX2_CHAIN_OPERANDS
         results = values.compute_in_lockstep(self.plan, [self.sources(lanes, row) for lanes in members])
-        for lanes, result in zip(members, results, strict=True):
-            self.put_away(lanes, row, result, [])
+        self.write(members, row, results)
         return lines
 
     def chunk(self, per_row: list[str], row: str, first: str, totals: list[str]) -> tuple[list[str], list[str]]:

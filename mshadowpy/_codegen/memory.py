@@ -344,13 +344,13 @@ class Lanes:
         streams = self.emitter.instruction("icmp ne i32 %stream, 0", depth)
         self.emitter.sections[depth].extend(branch(self.emitter.module, streams, lines, otherwise))
 
-    def store_either_way(self, value: Value, place: Place) -> None:
-        """Write a vector, past the cache if the routine is told to stream."""
+    def both_stores(self, value: Value, place: Place) -> tuple[str, str]:
+        """Return the instruction that writes a whole vector past the cache, and the one that writes it as usual."""
         lines = self.emitter.sections[place.depth]
         self.store(value, place, streams=True)
         streamed = lines.pop()
         self.store(value, place)
-        self.if_streaming([streamed], [lines.pop()], place.depth)
+        return streamed, lines.pop()
 
 
 class InMemory(Register):

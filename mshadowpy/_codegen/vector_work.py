@@ -10,7 +10,7 @@ from mshadowpy._codegen.constants import Constants
 from mshadowpy._codegen.control import Carried
 from mshadowpy._codegen.emitter import Emitter, Register, element_type, vector_type
 from mshadowpy._codegen.loop_shape import LoopShape, Sweep
-from mshadowpy._codegen.memory import InMemory, Lanes, Place, prefetch
+from mshadowpy._codegen.memory import LINE_BYTES, InMemory, Lanes, Place, prefetch
 from mshadowpy._codegen.module import Module
 from mshadowpy._codegen.target import Target
 from mshadowpy._ops import builder, table
@@ -112,27 +112,33 @@ class VectorWork(LoopShape):
         dtypes = [self.plan.values[position].dtype for position in self.folds]
         return [Register(emitter, dtype, name, depth, False) for dtype, name in zip(dtypes, names, strict=True)]
 
-    def step(self, lanes: Lanes, row: str, totals: list[str]) -> list[str]:
-        """Emit the work on one vector, and return the names of the new running totals."""
-        return self.put_away(lanes, row, values.compute(self.plan, *self.sources(lanes, row)), totals)
-
     def sources(self, lanes: Lanes, row: str) -> tuple[values.Read, values.Gather]:
         return partial(self.read, lanes, row), partial(self.gather, lanes, row)
 
-    def put_away(self, lanes: Lanes, row: str, results: dict[int, builder.Value], totals: list[str]) -> list[str]:
-        """Store one vector's results, and fold them into the totals."""
+    def write(self, members: list[Lanes], row: str, results: list[dict[int, builder.Value]]) -> None:
+        """Store the results of one round's vectors, and prefetch for later rounds. One branch says how."""
+        first = members[0]
+        streaming = self.streams and first.is_main
+        streamed = self.prefetches(members, row, True) if streaming else []
+        usual = []
+        if not streaming and (first.lines or (self.handed_down and first.is_main)):
+            first.emitter.sections[2].extend(self.prefetches(members, row, False))
+        for lanes, known in zip(members, results, strict=True):
+            for at, store in self.stores:
+                if at in known and streaming and store.streams:
+                    past_cache, plain = lanes.both_stores(known[at], self.place(store, lanes.emitter, row))
+                    streamed.append(past_cache)
+                    usual.append(plain)
+                elif at in known:
+                    lanes.store(known[at], self.place(store, lanes.emitter, row))
+        if streamed:
+            first.if_streaming(streamed, usual, 2)
+
+    def step(self, lanes: Lanes, row: str, totals: list[str]) -> list[str]:
+        """Emit the work on one vector, and return the names of the new running totals."""
         emitter = lanes.emitter
-        writes = [(results[at], self.place(store, emitter, row), store) for at, store in self.stores if at in results]
-        streaming = self.streams and lanes.is_main
-        if streaming:
-            lanes.if_streaming(self.prefetches(lanes, row, True), [], 2)
-        elif lanes.lines or (self.handed_down and lanes.is_main):
-            emitter.sections[2].extend(self.prefetches(lanes, row, False))
-        for result, place, store in writes:
-            if streaming and store.streams:
-                lanes.store_either_way(result, place)
-            else:
-                lanes.store(result, place)
+        results = values.compute(self.plan, *self.sources(lanes, row))
+        self.write([lanes], row, [results])
         updated = []
         for position, total in zip(self.folds, self.running(emitter, totals, 2), strict=True):
             term = results[position]
@@ -141,12 +147,14 @@ class VectorWork(LoopShape):
             updated.append(emitter.spread(values.combine(self.plan.values[position], total, term)))
         return updated
 
-    def prefetches(self, lanes: Lanes, row: str, from_memory: bool) -> list[str]:
+    def prefetches(self, members: list[Lanes], row: str, from_memory: bool) -> list[str]:
         """Return the instructions that ask for lines ahead of the loads."""
         lines = []
         for value in self.runs:
             if distance := self.lead_bytes(value, from_memory):
-                lines += lanes.prefetches(self.place(value, lanes.emitter, row), str(distance))
+                per_line = max(LINE_BYTES // (members[0].width * value.dtype.itemsize), 1)
+                for lanes in members[::per_line]:
+                    lines += lanes.prefetches(self.place(value, lanes.emitter, row), str(distance))
         return lines
 
     def start_vector(self, sections: list[list[str]], sweep: Sweep, col: str) -> Lanes:

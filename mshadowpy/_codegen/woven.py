@@ -77,7 +77,11 @@ class _Points:
         for number, place in enumerate(places):
             sources = [divmod(number * width + lane, self.rows)[::-1] for lane in range(width)]
             run = pick_lanes(self.emitter, names, sources, dtype, 1)
-            (lanes.store_either_way if streams else lanes.store)(run, place)
+            if streams:
+                streamed, usual = lanes.both_stores(run, place)
+                lanes.if_streaming([streamed], [usual], place.depth)
+            else:
+                lanes.store(run, place)
 
     def fold(self, value: Value, terms: list[builder.Value]) -> builder.Value:
         assert value.loop is not None

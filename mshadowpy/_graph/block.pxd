@@ -43,7 +43,7 @@ cdef enum:
 
 # One operand of a pending block. It owns its block, and is a link in that block's list of readers.
 cdef struct Edge:
-    PyObject* block  # NULL for a scalar, whose bytes then start at `offset`
+    PyObject* block  # NULL for a scalar, whose bytes then start at `offset` and may cover the fields after it
     PyObject* layout  # borrowed from the reader's form
     Py_ssize_t offset
     Edge* next_reader

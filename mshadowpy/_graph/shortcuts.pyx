@@ -5,15 +5,17 @@ This is most of the time of a small expression. So nothing here calls a function
 
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_XDECREF
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from mshadowpy._graph.block cimport (
-    Block, View, hold, link_edge, loop_of, points_to_view, pop_view, revive, scalar_bytes, spares, start_node, type_of
+    Block, View, hold, link_edge, loop_of, points_to_view, pop_block, pop_view, scalar_bytes, spares, start_node,
+    type_of
 )
 from mshadowpy._graph.form cimport MAX_COST, Form
 from mshadowpy._graph.layout cimport Layout
 from mshadowpy._graph.nodes cimport MAX_NODES
+from mshadowpy._graph.shelf cimport place_of_digest
 from mshadowpy._ops.dtypes cimport (
     FLOAT64, digit_value, dtype_at, float_value, is_python_number, is_small_int, pack_real, pack_whole
 )
@@ -35,8 +37,7 @@ cdef Shortcut shortcuts[1 << SHORTCUT_BITS]
 
 
 cdef inline Shortcut* shortcut_at(void* what, void* first, void* second) noexcept:
-    cdef uint32_t digest = <size_t>what + <size_t>first + 2 * <size_t>second
-    return &shortcuts[<uint32_t>(digest * 0x9E3779B1U) >> (32 - SHORTCUT_BITS)]
+    return &shortcuts[place_of_digest(<size_t>what + <size_t>first + 2 * <size_t>second, SHORTCUT_BITS)]
 
 
 cdef inline bint is_usual(PyObject* block, const Shortcut* shortcut) noexcept:
@@ -75,8 +76,7 @@ cdef inline PyObject* follow(void* what, PyObject* a, PyObject* b, void* second,
         if not pack_plainly(b if position else a, shortcut.number_code, scalar_bytes(&(<Block>block).edges[position])):
             return NULL
         (<Block>block).edges[position].block = NULL
-    spares.block_count -= 1
-    revive(block)
+    pop_block()
     cdef PyObject* form = shortcut.form
     (<Block>block).weight = weight
     (<Block>block).device = shortcut.device

@@ -174,7 +174,8 @@ import mshadowpy as ms
 
 def peak():
     with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
+        sizes = dict(line.split()[:2] for line in status if line.endswith("kB\\n"))
+    return int(sizes["VmHWM:"]) - int(sizes["RssFile:"]) << 10  # LLVM's code alone may map over 100 MB
 
 before = peak()
 {}
